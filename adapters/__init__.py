@@ -1,0 +1,1 @@
+"""One module per upstream repository. Installed as `siam_adapters`."""

@@ -1,0 +1,141 @@
+"""What pysot and the trackers forked from it have in common."""
+
+import functools
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from siam_plugins.boxes import Array, context_side
+from siam_plugins.checkpoints import load_weights
+from siam_plugins.errors import InputError, require
+from siam_plugins.files import PathLike, read_text
+from siam_plugins.hosting.adapter import Tap, has, method_global
+from siam_plugins.hosting.checkout import Checkout
+from siam_plugins.hosting.local_crop import local_crop
+from siam_plugins.hosting.model_seam import ModelSeamAdapter
+from siam_plugins.hosting.private import Substitutes, subclass
+from siam_plugins.hosting.repairs import LegacyTorch
+
+
+class DictResultAdapter(ModelSeamAdapter):
+    """Hosts that keep `center_pos` and `size`, and return a dict with `bbox`."""
+
+    has_score: ClassVar[bool] = True
+
+    @property
+    def initialised(self) -> bool:
+        return hasattr(self.host, "center_pos")
+
+    def get_pose(self) -> Array:
+        return np.array([*self.host.center_pos, *self.host.size], dtype=float)
+
+    def set_pose(self, pose: Array) -> None:
+        self.host.center_pos, self.host.size = pose[:2].copy(), pose[2:].copy()
+
+    def read_result(self, result: Any) -> tuple[Array, float | None]:
+        return np.array(result["bbox"], dtype=float), result.get("best_score")
+
+    def make_result(self, box: Array, score: float, frame: Array, like: Any = None) -> Any:
+        others = like or ({"best_score": np.float32(score)} if self.has_score else {})
+        return {"bbox": None, **others} | {"bbox": list(box)}
+
+
+class PysotFamilyAdapter(DictResultAdapter):
+    """A variant names its head and says where its classes are."""
+
+    head_attribute: ClassVar[str]
+    package: ClassVar[str] = "pysot"
+    subfolder: ClassVar[str] = ""
+    tracker_class: ClassVar[str]
+    """Module and class below `package`, such as "tracker.siamban_tracker:SiamBANTracker"."""
+    model_module: ClassVar[str] = "models.model_builder"
+    stride_setting: ClassVar[str] = "POINT"
+    """The section of `cfg` that holds STRIDE."""
+
+    def __init__(self, host: Any) -> None:
+        super().__init__(host)
+        self.cfg = method_global(host, "cfg")
+
+    @classmethod
+    def matches(cls, host: Any) -> bool:
+        calls = ("get_subwindow", "init", "track", "model.template", "model.track")
+        return has(host, *calls, f"model.{cls.head_attribute}") and has(method_global(host, "cfg"), "TRACK")
+
+    @property
+    def cell_size(self) -> float:
+        return float(self.cfg[self.stride_setting].STRIDE * self._side() / self.cfg.TRACK.EXEMPLAR_SIZE)
+
+    def _side(self) -> float:
+        return context_side(self.host.size, self.cfg.TRACK.CONTEXT_AMOUNT)
+
+    def connect(self, tap: Tap, substitutes: Substitutes, cfg: Any) -> None:
+        snapshot = (self.cfg if cfg is None else cfg).clone()
+        snapshot.defrost()
+        snapshot.CUDA = False  # crops stay on the CPU until an engine moves them
+        substitutes.add(self.cfg, snapshot)
+        self.cfg = snapshot
+        super().connect(tap, substitutes, cfg)
+        type(self.host).get_subwindow = staticmethod(local_crop(self.host.get_subwindow, side_at=3))
+
+    def template_inputs(self, frame: Array) -> tuple[Any, ...]:
+        host, size = self.host, self.cfg.TRACK.EXEMPLAR_SIZE
+        return (host.get_subwindow(frame, host.center_pos, size, round(self._side()), host.channel_average),)
+
+    @classmethod
+    def load(
+        cls, repo: PathLike | None, config: PathLike | None, weights: PathLike | None, device: torch.device
+    ) -> Any:
+        module = cls.tracker_class.partition(":")[0]
+        checkout = Checkout(repo, f"{cls.package}/{module.replace('.', '/')}.py", cls.subfolder)
+        cfg = checkout.module(f"{cls.package}.core.config").cfg
+        cls.configure(cfg, config)
+        cfg.CUDA = device.type == "cuda"
+        with LegacyTorch(device):
+            model = cls.build_model(checkout, weights)
+        if weights is not None:
+            load_weights(model, weights)
+        host = cls.build_tracker(checkout, model.to(device).eval(), cfg)
+        return with_legacy_torch(host, device) if cls.needs_legacy_torch else host
+
+    @classmethod
+    def configure(cls, cfg: Any, config: PathLike | None) -> None:
+        if config is None:
+            raise InputError(f"The tracker {cls.name!r} needs `config`: one of the checkout's YAML files.")
+        text = read_text(config, "config")
+        try:
+            settings = require("yacs.config", "upstreams").CfgNode.load_cfg(text)
+            if "BACKBONE" not in settings:
+                raise KeyError("it has no BACKBONE section")
+            cls.mend_config(settings)
+            cfg.merge_from_other_cfg(settings)
+        except Exception as error:  # yaml and yacs raise assertions and several unrelated types
+            raise InputError(f"{config} is not a config of {cls.name}: {error}") from error
+
+    @classmethod
+    def mend_config(cls, settings: Any) -> None:
+        """Adjust a config file that the upstream ships but cannot read."""
+
+    @classmethod
+    def build_model(cls, checkout: Checkout, weights: PathLike | None) -> Any:
+        return checkout.module(f"{cls.package}.{cls.model_module}").ModelBuilder()
+
+    @classmethod
+    def build_tracker(cls, checkout: Checkout, model: Any, cfg: Any) -> Any:
+        module, _, name = cls.tracker_class.partition(":")
+        return getattr(checkout.module(f"{cls.package}.{module}"), name)(model)
+
+
+def with_legacy_torch(host: Any, device: torch.device, methods: tuple[str, ...] = ("init", "track")) -> Any:
+    """Make a freshly built host run its methods under `LegacyTorch`."""
+
+    def repaired(method: Any) -> Any:
+        @functools.wraps(method)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with LegacyTorch(device):
+                return method(*args, **kwargs)
+
+        return call
+
+    host.__class__ = subclass(type(host), **{name: repaired(getattr(type(host), name)) for name in methods})
+    return host

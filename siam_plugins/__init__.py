@@ -1,0 +1,23 @@
+"""Wrap an existing Siamese tracker so that it drifts less, runs faster and knows when it is lost."""
+
+from .errors import EngineWarning, InputError, SiamError
+from .hosting.adapter import Adapter
+from .hosting.registry import load
+from .patching import patch
+from .status import State, Status
+from .version import __version__
+from .wrappers import MultiBranchWrapper, TripletWrapper
+
+__all__ = [
+    "Adapter",
+    "EngineWarning",
+    "InputError",
+    "MultiBranchWrapper",
+    "SiamError",
+    "State",
+    "Status",
+    "TripletWrapper",
+    "__version__",
+    "load",
+    "patch",
+]

@@ -1,0 +1,92 @@
+"""Every wrapper option, declared once, and the presets that fill in those left unset."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from .engines import ENGINES, PRECISIONS
+from .errors import InputError, unknown
+from .files import PathLike, check_format, read_toml
+
+FORMAT = 1
+
+
+def _number(default: float, low: float, high: float) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Resolved options of one branch. The defaults here are preset "off"; docs/api.md explains each."""
+
+    preset: str = "off"
+    engine: str = "auto"
+    precision: str = "fp32"
+    weight: float = _number(0.0, 0, 10)
+    centerness_weight: float = _number(0.0, 0, 10)
+    regression_weight: float = _number(0.0, 0, 10)
+    normalise: bool = False
+    refresh: int = _number(1, 1, 1000)
+
+    @property
+    def uses_recent_template(self) -> bool:
+        return bool(self.weight or self.centerness_weight or self.regression_weight)
+
+
+_PAPER = {"linear": {"weight": 0.2}, "logit": {"weight": 0.3, "centerness_weight": 0.3}}
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "default": {"linear": _PAPER["linear"], "logit": _PAPER["logit"] | {"normalise": True}},
+    "paper": _PAPER,
+    "off": {"linear": {}, "logit": {}},
+}
+_CHOICES = {"preset": tuple(PRESETS), "engine": ENGINES, "precision": PRECISIONS}
+OPTION_FIELDS = {option.name: option for option in fields(Options)}
+
+
+def gather(source: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked options from a mapping or the [triplet] table of a TOML file, with `overrides` on top."""
+    given = dict(source or {}) if isinstance(source, Mapping | None) else read_settings(source).get("triplet", {})
+    given |= overrides
+    for name, value in given.items():
+        _check(name, value)
+    if given.get("engine") == "eager" and given.get("precision", "fp32") not in ("fp32", "auto"):
+        raise InputError(f'The eager engine runs fp32 only, not {given["precision"]}. Use engine="auto".')
+    return given
+
+
+def resolve(given: Mapping[str, Any], head: str) -> Options:
+    preset = given.get("preset", "default")
+    return Options(**{**asdict(Options()), **PRESETS[preset][head], **given, "preset": preset})
+
+
+def read_settings(path: PathLike) -> dict[str, Any]:
+    """The tables of a settings file."""
+    settings = read_toml(path, "settings")
+    check_format(settings.pop("format", FORMAT), FORMAT, path)
+    tables = ("tracker", "branches", "triplet", "selection")
+    for name in settings.keys() - tables:
+        raise InputError(f"{path}: {unknown('table', name, tables)}")
+    return settings
+
+
+def _check(name: str, value: Any) -> None:
+    if name not in OPTION_FIELDS:
+        raise unknown("option", name, OPTION_FIELDS)
+    option = OPTION_FIELDS[name]
+    if name in _CHOICES:
+        if value not in _CHOICES[name]:
+            raise unknown(name, value, _CHOICES[name])
+    elif option.type is bool:
+        if not isinstance(value, bool):
+            raise InputError(f"The option {name} must be true or false, not {value!r}.")
+    else:
+        check_number(name, value, *option.metadata["range"], whole=option.type is int)
+
+
+def check_number(name: str, value: Any, low: float, high: float = math.inf, whole: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= value <= high:
+        kind = "a whole number" if whole else "a number"
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"The option {name} must be {kind} {span}, not {value!r}.")

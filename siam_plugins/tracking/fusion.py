@@ -1,0 +1,49 @@
+"""The Triplet paper's fusion of the first template's response with the recent template's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..hosting.adapter import Maps
+from ..options import Options
+
+
+def fused_outputs(features: Tensor, responses: Sequence[Maps], options: Options) -> dict[str, Any]:
+    """What a frame needs from the network.
+
+    Returns:
+        "maps" for the host to decode, "first" (n, h, w) from the first template alone, and
+        "features" (C, H, W) of the middle scale.
+    """
+    first, *recent = responses
+    maps = fuse(first, recent[0], options) if recent else first
+    return {"maps": maps, "first": foreground(first["cls"]), "features": features[features.shape[0] // 2]}
+
+
+def fuse(first: Maps, recent: Maps, options: Options) -> Maps:
+    """Weighted sums of raw head outputs. Regression is always averaged, since a sum would inflate boxes."""
+    fused = dict(first)
+    weights = {"cls": options.weight, "cen": options.centerness_weight, "loc": options.regression_weight}
+    for role, weight in weights.items():
+        if weight and role in first:
+            total = first[role] + weight * recent[role]
+            fused[role] = total / (1 + weight) if options.normalise or role == "loc" else total
+    return fused
+
+
+def foreground(cls: Tensor) -> Tensor:
+    """(scales or anchors, h, w): how much more each cell looks like the target than like background."""
+    if cls.shape[1] == 1:
+        return cls[:, 0].clone()
+    background, target = cls[0].chunk(2)
+    return target - background
+
+
+def with_foreground(cls: Tensor, wanted: Tensor) -> Tensor:
+    """`cls`, changed so that `foreground` gives `wanted`."""
+    if cls.shape[1] == 1:
+        return wanted[:, None]
+    background = cls[0].chunk(2)[0]
+    return torch.cat([background, background + wanted])[None]
