@@ -66,6 +66,10 @@ class PysotFamilyAdapter(DictResultAdapter):
     def cell_size(self) -> float:
         return float(self.cfg[self.stride_setting].STRIDE * self._side() / self.cfg.TRACK.EXEMPLAR_SIZE)
 
+    def settings(self) -> dict[str, str]:
+        sections = {name: self.cfg[name] for name in ("TRACK", "ANCHOR", "POINT", "HP_SEARCH") if name in self.cfg}
+        return {f"{name}.{key}": str(value) for name, part in sections.items() for key, value in part.items()}
+
     def _side(self) -> float:
         return context_side(self.host.size, self.cfg.TRACK.CONTEXT_AMOUNT)
 

@@ -3,6 +3,7 @@
 from .errors import EngineWarning, InputError, SiamError
 from .hosting.adapter import Adapter
 from .hosting.registry import load
+from .multi_target import MultiTarget
 from .patching import patch
 from .status import State, Status
 from .version import __version__
@@ -13,6 +14,7 @@ __all__ = [
     "EngineWarning",
     "InputError",
     "MultiBranchWrapper",
+    "MultiTarget",
     "SiamError",
     "State",
     "Status",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .boxes import as_tuple
+from .boxes import Array, as_tuple
 from .errors import InputError, NotInitialisedError
 from .images import in_colour
 from .inputs import as_box, as_frame, size_text
@@ -85,11 +85,7 @@ class Session:
         if not all(branch.adapter.initialised for branch in self.branches):
             raise NotInitialisedError(f"Call init(frame, box) before {self.adapter.step_method}(frame).")
         frame = as_frame(frame, self.adapter.colour)
-        if self._shape not in (None, frame.shape):
-            raise InputError(
-                f"This frame is {size_text(frame.shape)}, but the sequence began at "
-                f"{size_text(self._shape or ())}. Resize it, or call init(frame, box) to start again."
-            )
+        self.check_size(frame)
         with self._running():
             if self._shape is None:  # the host had its target before it was wrapped
                 self.core.start(None)
@@ -97,6 +93,13 @@ class Session:
             result = self.core.step(frame, call)
         self._status = self.core.status
         return result
+
+    def check_size(self, frame: Array) -> None:
+        if self._shape not in (None, frame.shape):
+            raise InputError(
+                f"This frame is {size_text(frame.shape)}, but the sequence began at "
+                f"{size_text(self._shape or ())}. Resize it, or call init(frame, box) to start again."
+            )
 
     def with_snapshots(self) -> Recipe:
         """The recipe, holding each host's settings as they were when it was wrapped."""

@@ -35,6 +35,7 @@ class CudaGraphFunction:
 
         with torch.autocast("cuda", _DTYPES.get(precision), precision in _DTYPES, cache_enabled=False):
             self._frozen = freeze(in_fp32, network, on_device)
+        torch._C._jit_pass_fold_frozen_conv_bn(self._frozen.graph)
         torch.cuda.synchronize(device)
         with torch.jit.optimized_execution(False), torch.cuda.stream(self._stream):
             for _ in range(_WARM_UP_CALLS):

@@ -91,6 +91,8 @@ def quiet_tracing() -> Iterator[None]:
 
 
 def freeze(function: FlatFunction, network: nn.Module, inputs: Tensors) -> Any:
-    """Trace `function`, fold its batch norms and drop whatever no output depends on."""
+    """Trace `function`, turn its weights into constants and drop whatever no output depends on."""
     with quiet_tracing():
-        return torch.jit.freeze(torch.jit.trace(Traceable(function, network), tuple(inputs), check_trace=False))
+        traced = torch.jit.trace(Traceable(function, network), tuple(inputs), check_trace=False)
+        # Freezing's own numeric passes crash on a GPU when a convolution is scaled by a single number.
+        return torch.jit.freeze(traced, optimize_numerics=False)

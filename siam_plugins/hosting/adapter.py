@@ -94,6 +94,12 @@ class Adapter(ABC):
     def reset(self) -> None:  # noqa: B027
         """Clear what the host's `init` wrongly carries over from its last target."""
 
+    def settings(self) -> dict[str, str]:
+        """The host's tracking settings as text, for baselines and for telling results apart."""
+        cfg = getattr(self.host, "cfg", {})
+        values = cfg._asdict() if hasattr(cfg, "_asdict") else getattr(cfg, "__dict__", cfg)
+        return {name: str(value) for name, value in values.items()}
+
     def step_arguments(self) -> tuple[Any, ...]:
         """What to pass after the frame when we, and not the user, call the per-frame method."""
         return ()

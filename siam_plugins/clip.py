@@ -1,0 +1,49 @@
+"""A rendered, labelled clip. It is drawn with NumPy alone, so it is the same on every machine."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .boxes import Array
+
+WIDTH, HEIGHT, LENGTH = 480, 320, 150
+_WALL = slice(190, 330)
+
+
+def _texture(seed: int, shape: tuple[int, int], grain: int) -> Array:
+    """Smooth noise from 0 to 1, (height, width, 3). `RandomState` is NumPy's one frozen stream."""
+    noise = np.random.RandomState(seed).rand(shape[0] // grain + 2, shape[1] // grain + 2, 3)
+    for axis, size in enumerate(shape):
+        index, rest = np.divmod(np.arange(size), grain)
+        share = np.expand_dims(rest / grain, (1 - axis, 2))
+        noise = noise.take(index, axis) * (1 - share) + noise.take(index + 1, axis) * share
+    return noise
+
+
+def _paint_beetle(frame: Array, centre: tuple[float, float], radius: float, shell: tuple[int, int, int]) -> None:
+    rows, columns = np.ogrid[:HEIGHT, :WIDTH]
+    x, y = (columns - centre[0]) / radius, (rows - centre[1]) / radius
+    body = x**2 + y**2 < 1
+    frame[body] = shell
+    frame[body & ((y < -0.55) | (np.abs(x) < 0.06))] = (20, 20, 20)
+    for spot_x, spot_y in ((0.5, -0.15), (0.4, 0.45)):
+        frame[(np.abs(x) - spot_x) ** 2 + (y - spot_y) ** 2 < 0.04] = (20, 20, 20)
+    frame[(np.abs(x) - 0.25) ** 2 + (y + 0.72) ** 2 < 0.016] = (250, 250, 250)
+
+
+def render() -> Iterator[tuple[Array, Array]]:
+    """BGR frames with the target's 0-based box, NaN while it is hidden.
+
+    A red beetle grows, passes a yellow one, goes behind a wall and comes out on the other side.
+    """
+    shape = (HEIGHT, WIDTH)
+    ground = (60, 105, 70) + 55 * _texture(1, shape, 40) + 30 * _texture(2, shape, 5)
+    wall = (105 + 60 * _texture(3, shape, 9).mean(axis=2, keepdims=True)).astype(np.uint8)
+    for time in np.linspace(0, 1, LENGTH):
+        frame = ground.astype(np.uint8)
+        centre, radius = (50 + 385 * time, 165 + 65 * np.sin(7 * time)), 19 + 6 * time
+        _paint_beetle(frame, (150 - 130 * time, 250 - 170 * time), 19, (40, 200, 235))
+        _paint_beetle(frame, centre, radius, (40, 40, 220))
+        frame[:, _WALL] = wall[:, _WALL]
+        box = np.array([centre[0] - radius + 0.5, centre[1] - radius + 0.5, 2 * radius, 2 * radius])
+        yield frame, box * np.nan if _WALL.start < centre[0] < _WALL.stop else box

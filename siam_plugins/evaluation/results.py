@@ -1,0 +1,128 @@
+"""The outcome of an evaluation: its runs, their scores, and how each variant compares with the baseline."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..boxes import Array, iou
+from ..errors import InputError
+from ..setups import Setup
+from ..version import __version__
+from .datasets import Sequence
+from .labels import is_visible
+from .metrics import Curves, Difference, auroc, measure, paired_difference, summarise
+from .runs import Run
+
+FORMAT = 1
+
+
+@dataclass
+class Evaluation:
+    """Scores cover the sequences that every variant finished. The first variant is the baseline.
+
+    Attributes:
+        runs: by variant, sequence name and start.
+        failures: why each failed sequence is in no score.
+        truth: the labels of each scored sequence.
+    """
+
+    variants: dict[str, Setup]
+    sequences: list[Sequence]
+    starts: int
+    runs: dict[tuple[str, str, int], Run] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    reused: int = 0
+    truth: dict[str, Array] = field(default_factory=dict)
+    curves: dict[tuple[str, str, int], Curves] = field(default_factory=dict)
+
+    @property
+    def baseline(self) -> str:
+        return next(iter(self.variants))
+
+    @property
+    def finished(self) -> list[Sequence]:
+        return [sequence for sequence in self.sequences if sequence.name not in self.failures]
+
+    def scored(self) -> "Evaluation":
+        for sequence in self.finished:
+            truth = sequence.read()[1]
+            if sequence.withholds(truth):
+                continue
+            try:
+                covers = sequence.covers(len(truth))
+            except InputError as error:
+                self.failures[sequence.name] = str(error)
+                continue
+            self.truth[sequence.name] = truth
+            for place in (place for variant in self.variants for place in self._places(variant, [sequence.name])):
+                run = self.runs[place]
+                self.curves[place] = measure(np.array(run.boxes), truth, np.array(run.seconds), covers, run.frame_size)
+        return self
+
+    def curves_of(self, variant: str, names: list[str] | None = None) -> list[Curves]:
+        return [self.curves[place] for place in self._places(variant, names)]
+
+    def scores(self, variant: str, names: list[str] | None = None) -> dict[str, float]:
+        """auc, precision, normalised_precision, ao, sr50 and sr75 from 0 to 1, and fps."""
+        return summarise(self.curves_of(variant, names))
+
+    def gains(self, variant: str, names: list[str] | None = None) -> dict[str, float]:
+        """Each sequence's success AUC, less the baseline's."""
+        return {
+            name: self.scores(variant, [name])["auc"] - self.scores(self.baseline, [name])["auc"]
+            for name in names or self.truth
+        }
+
+    def difference(self, variant: str, names: list[str] | None = None) -> Difference:
+        return paired_difference(np.array(list(self.gains(variant, names).values())))
+
+    def attributes(self) -> dict[str, list[str]]:
+        """The scored sequences that have each attribute."""
+        groups: dict[str, list[str]] = {}
+        for sequence in self.finished:
+            for attribute in set(sequence.attributes()) if sequence.name in self.truth else ():
+                groups.setdefault(attribute, []).append(sequence.name)
+        return dict(sorted(groups.items()))
+
+    def awareness(self, variant: str) -> dict[str, float | None]:
+        """How well confidence and the host's own score tell IoU above 0.5 from IoU below 0.1 or no target."""
+        places = self._places(variant)
+        overlaps = np.concatenate([self.overlaps(*place)[1:] for place in places])
+        good, bad = overlaps > 0.5, overlaps < 0.1
+
+        def column(name: str) -> Array:
+            return np.array([value for place in places for value in getattr(self.runs[place], name)[1:]])
+
+        def separation(values: Array) -> float | None:
+            return auroc(values[good], values[bad]) if values.size and values.dtype != object else None
+
+        states = column("state")
+        return {
+            "confidence_auroc": separation(column("confidence")),
+            "host_score_auroc": separation(column("score")),
+            "good_frames_called_lost": float((states[good] == "lost").mean()) if states.size and good.any() else None,
+        }
+
+    def overlaps(self, variant: str, name: str, start: int) -> Array:
+        """IoU in each frame, and 0 where the target is absent."""
+        truth = self.truth[name]
+        return np.where(is_visible(truth), iou(self.runs[variant, name, start].boxes, truth), 0)
+
+    def as_json(self) -> dict[str, Any]:
+        attributes = self.attributes()
+        variants: dict[str, Any] = {}
+        for variant, setup in self.variants.items():
+            variants[variant] = {"setup": asdict(setup)}
+            if self.truth:
+                variants[variant] |= {
+                    "overall": self.scores(variant) | self.awareness(variant),
+                    "auc_difference": asdict(self.difference(variant)),
+                    "sequences": {name: self.scores(variant, [name]) for name in self.truth},
+                    "attributes": {name: self.scores(variant, names) for name, names in attributes.items()},
+                }
+        head = {"format": FORMAT, "version": __version__, "starts": self.starts, "baseline": self.baseline}
+        return {**head, "scored_sequences": len(self.truth), "failures": self.failures, "variants": variants}
+
+    def _places(self, variant: str, names: list[str] | None = None) -> list[tuple[str, str, int]]:
+        return [(variant, name, start) for name in names or self.truth for start in range(self.starts)]

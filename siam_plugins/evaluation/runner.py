@@ -1,0 +1,121 @@
+"""`evaluate`: run several variants of a tracker on a dataset, reusing what is already stored."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from ..errors import InputError
+from ..files import PathLike, sha256
+from ..options import check_number
+from ..setups import HostSpec, Setup, host_fingerprint
+from ..version import __version__
+from .datasets import Sequence, read_dataset
+from .results import Evaluation
+from .runs import Run, Task
+from .workers import describe, outcomes
+
+
+def evaluate(
+    dataset: PathLike | list[Sequence],
+    setups: Setup | Mapping[str, Setup],
+    output: PathLike = "siam-results",
+    starts: int = 1,
+    seed: int = 0,
+    jobs: int = 1,
+    threads: int = 1,
+    ray_address: str | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Track every sequence with every variant. A sequence that fails is listed in the result's `failures`.
+
+    Args:
+        dataset: a folder, or sequences from `read_dataset`.
+        setups: variants by name, the baseline first. One `Setup` is compared with its stock host.
+        output: finished runs are kept in its `runs` folder, and reused while nothing has changed.
+        starts: runs for each sequence, from slightly different first boxes.
+        jobs: processes, each with `threads` threads. With GPUs, they take one each in turn.
+        ray_address: run on this Ray cluster instead. Its nodes must see the same paths.
+    """
+    for name, value in (("starts", starts), ("jobs", jobs), ("threads", threads)):
+        check_number(name, value, 1, 1000, whole=True)
+    check_number("seed", seed, 0, whole=True)
+    sequences = dataset if isinstance(dataset, list) else read_dataset(dataset)
+    variants = {"stock": setups.stock(), "wrapped": setups} if isinstance(setups, Setup) else dict(setups)
+    fingerprints = _fingerprints(variants)
+    store = Path(output) / "runs"
+    store.mkdir(parents=True, exist_ok=True)
+
+    evaluation = Evaluation(variants, sequences, starts)
+    tasks, files, lengths = [], {}, {}
+    for sequence in sequences:
+        try:
+            footage, labels = sequence.read()
+            lengths[sequence.name] = footage.count
+            sequence.attributes()
+            data = [_footage_hash(footage.files), labels[0].tolist(), len(labels), sequence.name]
+        except (InputError, OSError) as error:
+            evaluation.failures[sequence.name] = describe(error)
+            continue
+        for variant, setup in variants.items():
+            key = [__version__, fingerprints[variant], setup.triplet, setup.selection, data, threads]
+            missing = []
+            for start in range(starts):
+                place = (variant, sequence.name, start)
+                files[place] = store / f"{_digest([key, start, seed if start else 0])}.json"
+                if run := Run.load(files[place]):
+                    evaluation.runs[place] = run
+                else:
+                    missing.append(start)
+            if missing:
+                tasks.append(Task(sequence, variant, setup, fingerprints[variant], tuple(missing), seed, threads))
+
+    def work(task: Task) -> int:
+        return lengths[task.sequence.name] * len(task.starts)
+
+    evaluation.reused = len(evaluation.runs)
+    tasks.sort(key=work, reverse=True)  # long ones first, so that no job is left working alone
+    with tqdm(total=sum(map(work, tasks)), unit="frame", disable=None if progress and tasks else True) as bar:
+        for task, outcome in outcomes(tasks, jobs, ray_address):
+            if isinstance(outcome, str):
+                evaluation.failures[task.sequence.name] = f"{task.variant}: {outcome}"
+            else:
+                for start, run in outcome.items():
+                    place = (task.variant, task.sequence.name, start)
+                    run.save(files[place])
+                    evaluation.runs[place] = run
+            bar.update(work(task))
+    return evaluation.scored()
+
+
+def _fingerprints(variants: Mapping[str, Setup]) -> dict[str, str]:
+    """Builds and wraps each tracker, so that a mistake in it stops the evaluation before it starts."""
+    built: dict[str, tuple[Any, dict[str, Any]]] = {}
+
+    def host_of(spec: HostSpec) -> tuple[Any, dict[str, Any]]:
+        if repr(spec) not in built:
+            host = spec.build()
+            files = [sha256(file) for file in spec.files]
+            built[repr(spec)] = host, {"name": spec.name, "files": files, **host_fingerprint(host)}
+        return built[repr(spec)]
+
+    fingerprints = {}
+    for name, setup in variants.items():
+        hosts, prints = zip(*map(host_of, setup.hosts), strict=True)
+        setup.wrap(list(hosts))
+        fingerprints[name] = _digest(prints)
+    return fingerprints
+
+
+def _footage_hash(files: Any) -> str:
+    """A video by its content. Images by size and time of change, since a benchmark has millions."""
+    if len(files) == 1:
+        return sha256(files[0])
+    return _digest([(file.name, (found := file.stat()).st_size, found.st_mtime_ns) for file in files])
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:32]
