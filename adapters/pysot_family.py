@@ -66,6 +66,10 @@ class PysotFamilyAdapter(DictResultAdapter):
     def cell_size(self) -> float:
         return float(self.cfg[self.stride_setting].STRIDE * self._side() / self.cfg.TRACK.EXEMPLAR_SIZE)
 
+    def crop_rounding(self) -> Array:
+        side = round(self._side() * self.cfg.TRACK.INSTANCE_SIZE / self.cfg.TRACK.EXEMPLAR_SIZE)
+        return 0.5 - (self.host.center_pos - side / 2) % 1
+
     def settings(self) -> dict[str, str]:
         sections = {name: self.cfg[name] for name in ("TRACK", "ANCHOR", "POINT", "HP_SEARCH") if name in self.cfg}
         return {f"{name}.{key}": str(value) for name, part in sections.items() for key, value in part.items()}

@@ -2,9 +2,9 @@
 
 from .errors import EngineWarning, InputError, SiamError
 from .hosting.adapter import Adapter
-from .hosting.registry import load
 from .multi_target import MultiTarget
 from .patching import patch
+from .setups import load
 from .status import State, Status
 from .version import __version__
 from .wrappers import MultiBranchWrapper, TripletWrapper

@@ -2,6 +2,7 @@
 
 import _codecs
 import collections
+import hashlib
 import pickle
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -69,6 +70,15 @@ def load_weights(network: nn.Module, path: PathLike) -> None:
             f"Is it for another config or version? First: {'; '.join(problems[:3])}."
         )
     network.load_state_dict(weights, strict=False)
+
+
+def weights_digest(network: nn.Module) -> str:
+    """SHA-256 of the network's values, so the way that a checkpoint was saved does not matter."""
+    digest = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        if tensor.is_floating_point():
+            digest.update(tensor.detach().cpu().float().contiguous().numpy().tobytes())
+    return digest.hexdigest()
 
 
 class _AllowListedUnpickler(pickle.Unpickler):

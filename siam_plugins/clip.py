@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .boxes import Array
+from .boxes import Array, to_box
 
 WIDTH, HEIGHT, LENGTH = 480, 320, 150
 _WALL = slice(190, 330)
+_RED = (40, 40, 220)
 
 
 def _texture(seed: int, shape: tuple[int, int], grain: int) -> Array:
@@ -20,8 +21,12 @@ def _texture(seed: int, shape: tuple[int, int], grain: int) -> Array:
     return noise
 
 
+def _ground(shape: tuple[int, int]) -> Array:
+    return ((60, 105, 70) + 55 * _texture(1, shape, 40) + 30 * _texture(2, shape, 5)).astype(np.uint8)
+
+
 def _paint_beetle(frame: Array, centre: tuple[float, float], radius: float, shell: tuple[int, int, int]) -> None:
-    rows, columns = np.ogrid[:HEIGHT, :WIDTH]
+    rows, columns = np.ogrid[: frame.shape[0], : frame.shape[1]]
     x, y = (columns - centre[0]) / radius, (rows - centre[1]) / radius
     body = x**2 + y**2 < 1
     frame[body] = shell
@@ -37,13 +42,26 @@ def render() -> Iterator[tuple[Array, Array]]:
     A red beetle grows, passes a yellow one, goes behind a wall and comes out on the other side.
     """
     shape = (HEIGHT, WIDTH)
-    ground = (60, 105, 70) + 55 * _texture(1, shape, 40) + 30 * _texture(2, shape, 5)
+    ground = _ground(shape)
     wall = (105 + 60 * _texture(3, shape, 9).mean(axis=2, keepdims=True)).astype(np.uint8)
     for time in np.linspace(0, 1, LENGTH):
-        frame = ground.astype(np.uint8)
+        frame = ground.copy()
         centre, radius = (50 + 385 * time, 165 + 65 * np.sin(7 * time)), 19 + 6 * time
         _paint_beetle(frame, (150 - 130 * time, 250 - 170 * time), 19, (40, 200, 235))
-        _paint_beetle(frame, centre, radius, (40, 40, 220))
+        _paint_beetle(frame, centre, radius, _RED)
         frame[:, _WALL] = wall[:, _WALL]
-        box = np.array([centre[0] - radius + 0.5, centre[1] - radius + 0.5, 2 * radius, 2 * radius])
+        box = to_box((*centre, 2 * radius, 2 * radius))
         yield frame, box * np.nan if _WALL.start < centre[0] < _WALL.stop else box
+
+
+def orbit(width: int, height: int, target: int, at_border: bool) -> tuple[list[Array], Array]:
+    """A loop of frames in which a beetle `target` pixels wide circles in place, and its first box."""
+    ground = np.tile(_ground((HEIGHT, WIDTH)), (height // HEIGHT + 1, width // WIDTH + 1, 1))[:height, :width]
+    reach = min(target, width // 2, height // 2)
+    left, top = (0, 0) if at_border else (width // 2 - reach, height // 2 - reach)
+    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    centres = reach * (0.7 + 0.15 * np.stack([np.cos(angles), np.sin(angles)], axis=1))
+    frames = [ground.copy() for _ in angles]
+    for frame, centre in zip(frames, centres, strict=True):
+        _paint_beetle(frame[top : top + 2 * reach, left : left + 2 * reach], centre, target / 2, _RED)
+    return frames, to_box((*centres[0] + (left, top), target, target))

@@ -8,20 +8,29 @@ import numpy as np
 from .boxes import Array
 
 
-def square_crop(
-    frame: Array, centre: Array, side: float, size: int, padding: Sequence[float] | None = None
+def crop(
+    frame: Array,
+    centre: Sequence[float] | Array,
+    extent: Sequence[float] | Array,
+    size: tuple[int, int],
+    padding: Sequence[float] | None = None,
 ) -> Array:
-    """(size, size, 3): `side` pixels around `centre` (x, y). Outside is `padding`, or the nearest edge."""
-    step = side / size
-    corner = centre - step * (size - 1) / 2
-    # OpenCV copies an array with odd strides whole, so hand it only the part that it will read.
-    limit = np.array(frame.shape[1::-1]) - 1
-    left, top = np.clip(corner - 1, 0, limit).astype(int)
-    right, bottom = np.clip(corner + side + 1, 0, limit).astype(int)
+    """The `extent` pixels around `centre`, resampled to `size`. Each is (x, y).
+
+    Outside the frame is `padding`, or else the nearest edge.
+    """
+    windows, transform = [], np.zeros((2, 3))
+    for axis, limit in enumerate((frame.shape[1] - 1, frame.shape[0] - 1)):
+        step = float(extent[axis]) / size[axis]
+        corner = float(centre[axis]) - step * (size[axis] - 1) / 2
+        # OpenCV copies an array with odd strides whole, so hand it only the part that it will read.
+        first, last = (int(min(max(edge, 0), limit)) for edge in (corner - 1, corner + step * size[axis] + 1))
+        windows.append(slice(first, last + 1))
+        transform[axis, axis], transform[axis, 2] = step, corner - first
     return cv2.warpAffine(
-        frame[top : bottom + 1, left : right + 1],
-        np.array([(step, 0, corner[0] - left), (0, step, corner[1] - top)]),
-        (size, size),
+        frame[windows[1], windows[0]],
+        transform,
+        size,
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE if padding is None else cv2.BORDER_CONSTANT,
         borderValue=padding or 0,

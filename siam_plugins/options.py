@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,8 +13,9 @@ from .files import PathLike, check_format, read_toml
 FORMAT = 1
 
 
-def _number(default: float, low: float, high: float) -> Any:
-    return field(default=default, metadata={"range": (low, high)})
+def _number(default: float, low: float, high: float, search: tuple[float, float] | None = None) -> Any:
+    """`search` is the range that `siam-plugins tune` tries."""
+    return field(default=default, metadata={"range": (low, high), "search": search})
 
 
 @dataclass(frozen=True)
@@ -24,21 +25,41 @@ class Options:
     preset: str = "off"
     engine: str = "auto"
     precision: str = "fp32"
-    weight: float = _number(0.0, 0, 10)
+
+    weight: float = _number(0.0, 0, 10, (0, 0.6))
     centerness_weight: float = _number(0.0, 0, 10)
-    regression_weight: float = _number(0.0, 0, 10)
+    regression_share: float = _number(0.0, 0, 1)
     normalise: bool = False
+
     refresh: int = _number(1, 1, 1000)
+    memory_rate: float = _number(1.0, 0, 1)
+    anchor: float = _number(0.0, 0, 1, (0.3, 0.9))
+    gated: bool = False
+
+    filter_weight: float = _number(0.0, 0, 10, (0, 0.5))
+    colour_weight: float = _number(0.0, 0, 10, (0, 1.2))
+    views_weight: float = _number(0.0, 0, 1, (0, 0.7))
+    sharpness: float = _number(1.0, 0.1, 10)
+    momentum: float = _number(0.0, 0, 1, (0, 0.7))
+    steady_size: bool = False
+    recovery: bool = False
 
     @property
     def uses_recent_template(self) -> bool:
-        return bool(self.weight or self.centerness_weight or self.regression_weight)
+        return bool(self.weight or self.centerness_weight or self.regression_share)
 
 
-_PAPER = {"linear": {"weight": 0.2}, "logit": {"weight": 0.3, "centerness_weight": 0.3}}
+_GUARDED = {"refresh": 5, "memory_rate": 0.17, "gated": True, "steady_size": True, "recovery": True}
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "default": {"linear": _PAPER["linear"], "logit": _PAPER["logit"] | {"normalise": True}},
-    "paper": _PAPER,
+    "default": {
+        "linear": _GUARDED
+        | {"weight": 0.22, "normalise": True, "filter_weight": 0.22, "colour_weight": 0.56}
+        | {"views_weight": 0.3, "sharpness": 1.5, "momentum": 0.35},
+        "logit": _GUARDED
+        | {"regression_share": 1.0, "anchor": 0.6, "normalise": True}
+        | {"filter_weight": 0.17, "colour_weight": 0.1, "momentum": 0.28},
+    },
+    "paper": {"linear": {"weight": 0.2}, "logit": {"weight": 0.3, "centerness_weight": 0.3}},
     "off": {"linear": {}, "logit": {}},
 }
 _CHOICES = {"preset": tuple(PRESETS), "engine": ENGINES, "precision": PRECISIONS}
@@ -58,7 +79,7 @@ def gather(source: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, 
 
 def resolve(given: Mapping[str, Any], head: str) -> Options:
     preset = given.get("preset", "default")
-    return Options(**{**asdict(Options()), **PRESETS[preset][head], **given, "preset": preset})
+    return Options(**{**PRESETS[preset][head], **given, "preset": preset})
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:

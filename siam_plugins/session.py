@@ -18,7 +18,8 @@ from .inputs import as_box, as_frame, size_text
 from .status import State, Status
 from .tracking.branch import Branch, Call
 from .tracking.follower import Follower
-from .tracking.selection import SelectionOptions, Selector
+from .tracking.rules import SelectionOptions
+from .tracking.selection import Selector
 
 
 @dataclass(frozen=True)

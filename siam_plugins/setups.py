@@ -1,6 +1,5 @@
 """Descriptions of trackers. Stock hosts do not pickle, so these are what files and workers hold."""
 
-import hashlib
 import importlib
 import inspect
 import os
@@ -11,13 +10,15 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from .checkpoints import weights_digest
 from .errors import InputError, unknown
 from .files import PathLike, sha256
-from .hosting.registry import find_adapter, load, locate
+from .hosting.registry import adapters, find_adapter, load_host, locate
 from .options import gather, read_settings
 from .wrappers import MultiBranchWrapper, TripletWrapper, Wrapper
 
 _PATHS = ("repo", "config", "weights")
+FOLDER_SETTINGS = "tracker.toml"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class HostSpec:
 
     def build(self) -> Any:
         if ":" not in self.name:
-            return load(self.name, self.repo, self.config, self.weights, self.device)
+            return load_host(self.name, self.repo, self.config, self.weights, self.device)
         module, _, function = self.name.partition(":")
         if os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())
@@ -80,6 +81,8 @@ class Setup:
 
     @classmethod
     def from_file(cls, path: PathLike) -> "Setup":
+        """`path` is a settings file, or a folder that `siam-plugins train` wrote."""
+        path = Path(path, FOLDER_SETTINGS) if Path(path).is_dir() else path
         settings = read_settings(path)
         if "tracker" in settings and "branches" in settings:
             raise InputError(f"{path} has both [tracker] and [[branches]]. List every tracker as a branch.")
@@ -110,13 +113,31 @@ class Setup:
         return self.wrap(self.build_hosts())
 
 
+def load(
+    name: PathLike,
+    repo: PathLike | None = None,
+    config: Any = None,
+    weights: PathLike | None = None,
+    device: Any = None,
+) -> Any:
+    """Build a stock tracker, repaired only as far as today's libraries require.
+
+    Args:
+        name: an adapter's name, such as "nanotrack" or "builtin". Or a folder that `siam-plugins train`
+            wrote, which opens as a `MultiBranchWrapper` of its branches.
+        repo: the folder of the upstream checkout.
+        config: the upstream's own config file. A relative path is also looked for in `repo`.
+        weights: a checkpoint, which must match the network completely. Looked for likewise.
+        device: where the network runs. By default, a GPU if there is one.
+    """
+    if name in adapters() or not Path(name, FOLDER_SETTINGS).is_file():
+        return load_host(str(name), repo, config, weights, device)
+    setup = Setup.from_file(name)
+    return Setup(tuple(replace(host, device=device) for host in setup.hosts), None, setup.selection).build()
+
+
 def weights_hash(host: Any) -> str:
-    """Of the network's values, so the way that a checkpoint was saved does not matter."""
-    digest = hashlib.sha256()
-    for tensor in find_adapter(host)(host).network.state_dict().values():
-        if tensor.is_floating_point():
-            digest.update(tensor.detach().cpu().float().contiguous().numpy().tobytes())
-    return digest.hexdigest()
+    return weights_digest(find_adapter(host)(host).network)
 
 
 def source_files(host: Any) -> list[Path]:

@@ -12,7 +12,8 @@ from .options import gather, read_settings
 from .session import Recipe, Session
 from .status import Status
 from .tracking.branch import Call
-from .tracking.selection import SelectionOptions, Selector
+from .tracking.rules import SelectionOptions
+from .tracking.selection import Selector
 
 if TYPE_CHECKING:
     # An unknown base lets `tracker = TripletWrapper(tracker)` pass a user's type checker.

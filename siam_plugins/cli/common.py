@@ -100,6 +100,14 @@ def parsed(value: str) -> Any:
         return value
 
 
+def parsed_box(text: str) -> list[float]:
+    try:
+        x, y, width, height = map(float, text.strip("()[] ").replace(",", " ").replace(";", " ").split())
+    except ValueError:
+        raise InputError(f"--box must be four numbers, x,y,w,h, not {text!r}.") from None
+    return [x, y, width, height]
+
+
 def _branch(text: str) -> HostSpec:
     name, *rest = text.split(",")
     table: dict[str, Any] = dict(map(assignment, rest))

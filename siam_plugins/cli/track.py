@@ -21,7 +21,7 @@ from ..multi_target import MultiTarget
 from ..setups import Setup
 from ..status import Status
 from ..video import Camera, VideoWriter, open_source, read_ahead
-from .common import PATH, input_files, tracker_options
+from .common import PATH, input_files, parsed_box, tracker_options
 
 _COLUMNS = ("frame", "target", "x", "y", "w", "h", "confidence", "state", "branch")
 _WINDOW = "siam-plugins"
@@ -41,7 +41,7 @@ def command(
     """Follow targets through SOURCE: a video file, a folder of images or a camera's number."""
     footage = open_source(source)
     refuse_overwrite([output, video], [*footage.files, *input_files(setup)])
-    first_boxes = [_numbers(box) for box in boxes]
+    first_boxes = [parsed_box(box) for box in boxes]
     if show or not boxes:
         _check_display()
     tracker = setup.build()
@@ -75,14 +75,6 @@ def command(
                 cv2.imshow(_WINDOW, frame)
                 if cv2.waitKey(1) in (27, ord("q")):
                     break
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        x, y, width, height = map(float, text.strip("()[] ").replace(",", " ").replace(";", " ").split())
-    except ValueError:
-        raise InputError(f"--box must be four numbers, x,y,w,h, not {text!r}.") from None
-    return [x, y, width, height]
 
 
 def _check_display() -> None:

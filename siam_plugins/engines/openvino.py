@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import require
+from .int8 import quantised
 from .tracing import FlatFunction, Tensors, freeze, quiet_tracing
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
@@ -33,7 +34,9 @@ def _runtime() -> tuple[Any, Any]:
 def fast_precisions() -> list[str]:
     """The reduced precisions that this processor computes natively."""
     capabilities = _runtime()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return [name for name in ("bf16", "fp16") if name.upper() in capabilities]
+    native = [name for name in ("bf16", "fp16") if name.upper() in capabilities]
+    # Without VNNI, 8-bit sums can overflow and gain little.
+    return [*native, "int8"] if getattr(torch.cpu, "_is_vnni_supported", bool)() else native
 
 
 def _convert(frozen: Any, inputs: Tensors) -> Any:
@@ -55,6 +58,10 @@ class OpenVinoFunction:
     """A compiled function that any number of threads may call."""
 
     def __init__(self, function: FlatFunction, network: nn.Module, inputs: Tensors, precision: str) -> None:
+        if precision in ("bf16", "fp16") and precision not in fast_precisions():
+            raise ValueError(f"this processor has no {precision}")
+        if precision == "int8":
+            function = quantised(function, inputs)
         # Hosts hand over crops with the channels last in memory. Reading them that way saves a copy.
         self._channels_last = [
             tensor.dim() == 4 and tensor.shape[1] == 3 and tensor.stride(1) == 1 for tensor in inputs

@@ -26,7 +26,7 @@ _MOST_SIGNATURES = 8
 _shared: "weakref.WeakKeyDictionary[nn.Module, dict[Hashable, FlatFunction | str]]" = weakref.WeakKeyDictionary()
 
 
-class _Nesting:
+class Nesting:
     """Where the tensors sit in nested lists and dicts. Every other leaf is a constant."""
 
     def __init__(self, tree: Any) -> None:
@@ -60,7 +60,7 @@ def tolerance(engine: str, precision: str) -> float:
 @dataclass(frozen=True)
 class _Plan:
     compiled: FlatFunction
-    outputs: _Nesting
+    outputs: Nesting
 
 
 class Runner:
@@ -117,11 +117,11 @@ class Runner:
     def _first_call(self, signature: Hashable, inputs: Any) -> Any:
         with ValueWatcher() as watcher:
             expected = self._eager(tree_map_only(Tensor, torch.clone, inputs))
-        outputs = _Nesting(expected)
+        outputs = Nesting(expected)
         engine = self._wanted_engine
         if engine == "auto":
             engine = "cuda-graph" if self._device.type == "cuda" else "openvino"
-        reason = self._obstacle(engine, watcher, _Nesting(inputs).constants + outputs.constants)
+        reason = self._obstacle(engine, watcher, Nesting(inputs).constants + outputs.constants)
         for precision in [] if reason else self._precisions(engine):
             with COMPILING:
                 found = self._agreeing(engine, precision, signature, inputs, tensors_in(expected))
@@ -178,7 +178,7 @@ class Runner:
         return reason
 
     def _compile(self, engine: str, precision: str, inputs: Any) -> FlatFunction | str:
-        nesting = _Nesting(inputs)
+        nesting = Nesting(inputs)
 
         def flat(*tensors: Tensor) -> Tensors:
             return tensors_in(self._function(*nesting.fill(tensors)))

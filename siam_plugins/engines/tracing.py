@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -56,7 +57,7 @@ def _correlate(search: Tensor, kernel: Tensor, padding: Any = 0, groups: Any = 1
         # Multiply every kernel cell with every position, then add up the shifted products.
         cells = kernel.permute(0, 2, 3, 1).reshape(-1, channels)
         products = (cells @ search.reshape(batch, channels, -1)).reshape(-1, rows * columns, height, width)
-        shifts = torch.eye(rows * columns).reshape(1, -1, rows, columns).to(search.device)
+        shifts = torch.from_numpy(np.eye(rows * columns, dtype=np.float32).reshape(1, -1, rows, columns))
         return F.conv2d(products, shifts).reshape(batch, outputs, out_height, out_width)
     if int(groups) == channels == outputs:
         weights = kernel.reshape(1, channels, rows, columns)

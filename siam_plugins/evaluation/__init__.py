@@ -1,8 +1,9 @@
 """Measuring trackers on labelled sequences, and checking that an upgrade changed nothing."""
 
 from ..setups import HostSpec, Setup
+from .checks import assert_checks_pass, run_checks
 from .datasets import Sequence, read_dataset
 from .results import Evaluation
 from .runner import evaluate
 
-__all__ = ["Evaluation", "HostSpec", "Sequence", "Setup", "evaluate", "read_dataset"]
+__all__ = ["Evaluation", "HostSpec", "Sequence", "Setup", "assert_checks_pass", "evaluate", "read_dataset", "run_checks"]

@@ -14,12 +14,16 @@ import torch
 from ..boxes import Array
 from ..driver import Driver
 from ..files import check_format, write_text
-from ..hosting.private import copied
+from ..hosting.registry import stock_copy
 from ..setups import Setup
 from ..video import Video
 from .datasets import Sequence
 
 FORMAT = 1
+
+# Hosts by fingerprint, so that each process builds and compiles them once.
+_built: dict[str, list[Any]] = {}
+_KEPT_SETUPS = 4
 
 
 @dataclass
@@ -80,13 +84,17 @@ def first_box(label: Array, name: str, start: int, seed: int) -> Array:
     return np.concatenate([box[:2], np.maximum(box[2:], 1)])
 
 
+def use_threads(threads: int) -> None:
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
+
+
 def perform(task: Task) -> dict[int, Run]:
     footage, labels = task.sequence.read()
     if isinstance(footage, Video):
         footage = replace(footage, threads=task.threads)
-    torch.set_num_threads(task.threads)
-    cv2.setNumThreads(task.threads)
-    drivers = {start: Driver(_tracker(task, slot)) for slot, start in enumerate(task.starts)}
+    use_threads(task.threads)
+    drivers = {start: Driver(_tracker(task)) for start in task.starts}
     runs = {start: Run() for start in task.starts}
     lead = drivers[task.starts[0]]
     # Benchmarks' toolkits hand labels to a tracker as they are, whichever pixel it counts from.
@@ -104,27 +112,11 @@ def perform(task: Task) -> dict[int, Run]:
     return runs
 
 
-def _tracker(task: Task, slot: int) -> Any:
-    setup = task.setup
-    if setup.triplet is not None or len(setup.hosts) > 1:
-        return setup.wrap(_built(task.fingerprint, 0, setup))
-    # A stock host keeps its template on its network, so each start needs its own. The copy forgets the
-    # last sequence.
-    host = _built(task.fingerprint, slot, setup)[0]
-    fresh = object.__new__(type(host))
-    vars(fresh).update(copied(vars(host)))
-    return fresh
-
-
-_hosts: dict[str, dict[int, list[Any]]] = {}
-_KEPT_SETUPS = 16
-
-
-def _built(fingerprint: str, slot: int, setup: Setup) -> list[Any]:
-    """Hosts are built, and so compiled, once in each process."""
-    if fingerprint not in _hosts and len(_hosts) >= _KEPT_SETUPS:
-        del _hosts[next(iter(_hosts))]
-    slots = _hosts.setdefault(fingerprint, {})
-    if slot not in slots:
-        slots[slot] = setup.build_hosts()
-    return slots[slot]
+def _tracker(task: Task) -> Any:
+    if task.fingerprint not in _built:
+        if len(_built) >= _KEPT_SETUPS:
+            del _built[next(iter(_built))]
+        _built[task.fingerprint] = task.setup.build_hosts()
+    hosts = _built[task.fingerprint]
+    tracker = task.setup.wrap(hosts)
+    return stock_copy(tracker) if tracker is hosts[0] else tracker

@@ -10,7 +10,7 @@ from ..errors import InputError, require
 from ..hosting.registry import find_adapter
 from ..options import OPTION_FIELDS, resolve
 from ..setups import Setup
-from ..tracking.selection import SelectionOptions
+from ..tracking.rules import SelectionOptions
 from .datasets import Sequence
 from .results import Evaluation
 from .runner import evaluate

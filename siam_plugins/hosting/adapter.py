@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -85,6 +86,10 @@ class Adapter(ABC):
     @abstractmethod
     def cell_size(self) -> float:
         """Frame pixels between neighbouring response cells, at the current pose."""
+
+    def crop_rounding(self) -> Array:
+        """How far (x, y) rounding will move the next search crop, where the host then ignores that."""
+        return np.zeros(2)
 
     @property
     def searching(self) -> bool:

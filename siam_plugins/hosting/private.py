@@ -116,7 +116,7 @@ def module_view(module: nn.Module, cls: type | None = None) -> Any:
 
 
 def copied(value: T) -> T:
-    """A copy of tracker state: arrays and helpers are copied, tensors detached, networks shared."""
+    """A copy of tracker state: arrays and helpers are copied, tensors detached, networks and functions shared."""
     item: Any = value
     if isinstance(item, torch.Tensor):
         item = item.detach().clone()
@@ -133,4 +133,4 @@ def copied(value: T) -> T:
 
 
 def _is_shared(value: object) -> bool:
-    return isinstance(value, nn.Module | MethodType) or type(value).__module__.startswith("torch.optim")
+    return callable(value) or type(value).__module__.startswith("torch.optim")

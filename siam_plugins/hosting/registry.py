@@ -1,6 +1,7 @@
 """Finding adapters through their entry points, and building stock trackers with them."""
 
 import functools
+import os
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from ..errors import InputError, UnsupportedTrackerError, unknown
 from ..files import PathLike
 from .adapter import Adapter
+from .private import copied, module_view, rebound
 
 ENTRY_POINT_GROUP = "siam_plugins.adapters"
 
@@ -32,6 +34,15 @@ def find_adapter(host: Any) -> type[Adapter]:
     )
 
 
+def stock_copy(host: Any) -> Any:
+    """A tracker of the very same class that shares the weights, but has its own state and template."""
+    twin = object.__new__(type(host))
+    vars(twin).update({name: copied(rebound(value, host, twin)) for name, value in vars(host).items()})
+    name = find_adapter(host).network_attribute
+    setattr(twin, name, module_view(getattr(host, name)))
+    return twin
+
+
 def _describe(host: Any) -> str:
     if isinstance(host, type):
         return f"the class {host.__name__}: pass an instance of it"
@@ -40,22 +51,14 @@ def _describe(host: Any) -> str:
     return f"{type(host).__module__}.{type(host).__name__}" + (f", defined in {where}" if where else "")
 
 
-def load(
+def load_host(
     name: str,
     repo: PathLike | None = None,
-    config: PathLike | None = None,
+    config: Any = None,
     weights: PathLike | None = None,
     device: str | torch.device | None = None,
 ) -> Any:
-    """Build a stock tracker, repaired only as far as today's libraries require.
-
-    Args:
-        name: an adapter's name, such as "nanotrack" or "builtin".
-        repo: the folder of the upstream checkout.
-        config: the upstream's own config file. A relative path is also looked for in `repo`.
-        weights: a checkpoint, which must match the network completely. Looked for likewise.
-        device: where the network runs. By default, a GPU if there is one.
-    """
+    """The stock tracker that `siam_plugins.load` describes."""
     if name not in adapters():
         raise unknown("tracker", name, adapters())
     if weights is None and repo is not None:
@@ -66,7 +69,7 @@ def load(
 
 def locate(path: PathLike | None, repo: PathLike | None) -> PathLike | None:
     """`path` as it is, or inside `repo` when only that exists."""
-    if path is None or repo is None or Path(path).exists():
+    if not isinstance(path, str | os.PathLike) or repo is None or Path(path).exists():
         return path
     inside = Path(repo).expanduser() / path
     return inside if inside.exists() else path

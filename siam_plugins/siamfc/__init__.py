@@ -1,4 +1,4 @@
-"""The built-in SiamFC tracker, its backbones and its training."""
+"""The built-in SiamFC tracker and its backbones."""
 
 from .tracker import Settings, SiamFC
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ class BuiltinAdapter(KernelSeamAdapter):
             load_weights(net, weights)
         else:
             net = classifier_network(backbone, weights)
-        return SiamFC(net.to(device), Settings(**settings), name=backbone or "SiamFC")
+        return SiamFC(net.to(device), Settings(**settings), name=backbone or Path(str(weights)).stem)
 
     def connect(self, tap: Tap, substitutes: Substitutes, cfg: Any) -> None:
         self.host.device = torch.device("cpu")  # crops stay on the CPU until an engine moves them

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..boxes import Array, context_side, to_box, to_pose
 from ..errors import NotInitialisedError
-from ..images import square_crop
+from ..images import crop
 from ..inputs import as_box, as_frame
 from .backbones import Network
 
@@ -89,6 +89,6 @@ class SiamFC:
 
     def _crops(self, frame: Array, sides: Array, size: int) -> Tensor:
         """(len(sides), 3, size, size) RGB."""
-        crops = [square_crop(frame, self.pose[:2], side, size, self.padding) for side in sides]
-        rgb = np.stack([cv2.cvtColor(crop, cv2.COLOR_BGR2RGB) for crop in crops])
+        crops = [crop(frame, self.pose[:2], (side, side), (size, size), self.padding) for side in sides]
+        rgb = np.stack([cv2.cvtColor(each, cv2.COLOR_BGR2RGB) for each in crops])
         return torch.from_numpy(rgb).to(self.device).permute(0, 3, 1, 2).float()

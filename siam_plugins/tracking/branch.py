@@ -140,7 +140,7 @@ class Branch:
 
     def _fusion_key(self) -> tuple[Any, ...]:
         options = self.options
-        return (options.weight, options.centerness_weight, options.regression_weight, options.normalise)
+        return (options.weight, options.centerness_weight, options.regression_share, options.normalise)
 
 
 def _take_overrides(state: dict[str, Any], tracker: Any, names: Sequence[str]) -> dict[str, Any]:

@@ -25,11 +25,12 @@ def fused_outputs(features: Tensor, responses: Sequence[Maps], options: Options)
 def fuse(first: Maps, recent: Maps, options: Options) -> Maps:
     """Weighted sums of raw head outputs. Regression is always averaged, since a sum would inflate boxes."""
     fused = dict(first)
-    weights = {"cls": options.weight, "cen": options.centerness_weight, "loc": options.regression_weight}
-    for role, weight in weights.items():
+    for role, weight in (("cls", options.weight), ("cen", options.centerness_weight)):
         if weight and role in first:
             total = first[role] + weight * recent[role]
-            fused[role] = total / (1 + weight) if options.normalise or role == "loc" else total
+            fused[role] = total / (1 + weight) if options.normalise else total
+    if (share := options.regression_share) and "loc" in first:
+        fused["loc"] = recent["loc"] if share == 1 else (1 - share) * first["loc"] + share * recent["loc"]
     return fused
 
 

@@ -1,0 +1,38 @@
+"""Writing a pure tensor function as an ONNX graph."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import EngineError, require
+from ..files import replacing
+from .tracing import FlatFunction, PlainCorrelation, Tensors, Traceable, quiet_tracing
+
+_OPSET = 17
+
+
+def write_graph(
+    function: FlatFunction, network: nn.Module, inputs: dict[str, Tensor], outputs: Sequence[str], path: Path
+) -> None:
+    onnx = require("onnx", "onnx")
+
+    def plain(*tensors: Tensor) -> Tensors:
+        with PlainCorrelation():
+            return function(*tensors)
+
+    # The tracing exporter is the one that every supported torch has.
+    exporter = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    with replacing(path) as scratch, quiet_tracing():
+        names = {"input_names": list(inputs), "output_names": list(outputs)}
+        examples = tuple(inputs.values())
+        torch.onnx.export(Traceable(plain, network), examples, str(scratch), opset_version=_OPSET, **names, **exporter)  # type: ignore[arg-type]
+        graph = onnx.load(scratch).graph
+        variable = {each.name for each in graph.input}
+        for node in graph.node:
+            if node.op_type == "Conv" and node.input[1] in variable:
+                raise EngineError(f"{node.name} takes its kernel as an input, which TensorRT rejects.")
+            if node.op_type != "Shape" and variable.intersection(node.input):
+                variable.update(node.output)

@@ -1,0 +1,109 @@
+"""Timing variants of a tracker side by side."""
+
+import multiprocessing
+import re
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..boxes import Array
+from ..driver import Driver
+from ..engines import Runner
+from ..errors import EngineError
+from ..hosting.registry import stock_copy
+from ..setups import Setup
+from ..wrappers import Wrapper
+from .runs import use_threads
+
+_WARM_UP = 2
+_TURN = 5
+
+
+@dataclass
+class Timing:
+    """Seconds for each frame, the part of their sum that each stage took, and the engine that ran."""
+
+    frames: list[float] = field(default_factory=list)
+    stages: "Counter[str]" = field(default_factory=Counter)
+    engine: str = ""
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.frames))
+
+
+class _TimedRunner:
+    def __init__(self, runner: Runner, stage: str, timing: Timing) -> None:
+        self._runner, self._stage, self._timing = runner, stage, timing
+
+    def __call__(self, *inputs: Any) -> Any:
+        began = time.perf_counter()
+        outputs = self._runner(*inputs)
+        self._timing.stages[self._stage] += time.perf_counter() - began  # type: ignore[assignment]
+        return outputs
+
+
+def time_variants(variants: Mapping[str, Setup], frames: Sequence[Array], box: Array, count: int) -> dict[str, Timing | str]:
+    """Track `count` frames, looping over `frames`. A variant that cannot run here gets the reason.
+
+    Variants take turns every few frames, so that a busy machine slows all of them alike.
+    """
+    hosts = {host_key: setup.build_hosts() for host_key, setup in {repr(each.hosts): each for each in variants.values()}.items()}
+    outcomes: dict[str, Timing | str] = {}
+    running = []
+    for name, setup in variants.items():
+        tracker = setup.wrap(hosts[repr(setup.hosts)])
+        try:
+            driver = _started(tracker if isinstance(tracker, Wrapper) else stock_copy(tracker), frames, box)
+        except EngineError as error:
+            outcomes[name] = str(error)
+            continue
+        outcomes[name] = timing = Timing()
+        if driver.wrapped:
+            timing.engine = tracker.engine
+            for branch in tracker._session.branches:
+                stages = {key: "template" if key == "template" else "network" for key in branch.runners}
+                branch.runners = {key: _TimedRunner(branch.runners[key], stages[key], timing) for key in stages}
+        running.append((driver, timing))
+    own_frames = [running[0][0].in_host_colour(frame) for frame in frames] if running else []
+    for turn in range(0, count, _TURN):
+        for driver, timing in running:
+            for index in range(turn, min(turn + _TURN, count)):
+                frame = own_frames[(index + 1 + _WARM_UP) % len(frames)]
+                began = time.perf_counter()
+                driver.step(frame)
+                timing.frames.append(time.perf_counter() - began)
+    return outcomes
+
+
+def start_up(setup: Setup, frames: Sequence[Array], box: Array) -> tuple[float, float | None]:
+    """In a fresh process: seconds from wrapping to the first box, and peak memory in bytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_start_up, setup, frames[:2], box, torch.get_num_threads()).result()
+
+
+def _start_up(setup: Setup, frames: Sequence[Array], box: Array, threads: int) -> tuple[float, float | None]:
+    use_threads(threads)
+    hosts = setup.build_hosts()
+    began = time.perf_counter()
+    _started(setup.wrap(hosts), frames, box, 1)
+    seconds = time.perf_counter() - began
+    # The kernel's own peak for this process. `ru_maxrss` would include the parent's from before the exec.
+    status = Path("/proc/self/status")
+    peak = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return seconds, 1024 * float(peak[1]) if peak else None
+
+
+def _started(tracker: Any, frames: Sequence[Array], box: Array, steps: int = _WARM_UP) -> Driver:
+    driver = Driver(tracker)
+    driver.init(frames[0], box)
+    for index in range(1, steps + 1):
+        driver.update(frames[index % len(frames)])
+    return driver

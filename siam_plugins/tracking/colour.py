@@ -1,0 +1,66 @@
+"""A colour prior: how much more common each colour is on the target than around it."""
+
+import cv2
+import numpy as np
+
+from ..boxes import Array, context_side
+from ..images import crop
+from .grid import Grid
+
+_SAMPLES = 64
+_LEVELS = 16
+_RATE = 0.087
+_CORE, _RIM = 0.8, 1.2
+_BIN_OF_CHANNELS = np.array([[_LEVELS**2, _LEVELS, 1]], np.float32)
+
+
+def _bins(image: Array) -> Array:
+    return cv2.transform((image // (256 // _LEVELS)).astype(np.uint16), _BIN_OF_CHANNELS)
+
+
+class Surroundings:
+    """The colour bins of the square that a host searches around `pose`."""
+
+    def __init__(self, frame: Array, pose: Array) -> None:
+        side = 2 * context_side(pose[2:])
+        self.centre, self._step = pose[:2], side / _SAMPLES
+        self.bins = _bins(crop(frame, self.centre, (side, side), (_SAMPLES, _SAMPLES)))
+        self._positions = np.arange(_SAMPLES, dtype=np.float32) - (_SAMPLES - 1) / 2
+
+    def bands(self, offsets: Array, widths: Array) -> Array:
+        """(..., samples): how much of each row or column lies within bands of these centres and widths."""
+        distances = np.abs(self._positions - (offsets / self._step)[..., None])
+        return ((widths / self._step / 2 + 0.5)[..., None] - distances).clip(0, 1)
+
+
+class ColourModel:
+    def __init__(self) -> None:
+        self._histograms: Array | None = None
+
+    def learn(self, near: Surroundings, pose: Array) -> None:
+        (core_x, core_y), (box_x, box_y) = near.bands(pose[:2] - near.centre, np.outer((_CORE, 1), pose[2:]))
+        masks = np.outer(core_y, core_x), 1 - np.outer(box_y, box_x)
+        counts = np.array([np.bincount(near.bins.ravel(), mask.ravel(), _LEVELS**3) for mask in masks])
+        counts /= counts.sum(axis=1, keepdims=True) + 1e-6
+        self._histograms = counts if self._histograms is None else (1 - _RATE) * self._histograms + _RATE * counts
+        target, background = self._histograms + 1e-5
+        self._likelihood = target / (target + background)
+
+    def likelihood(self, image: Array) -> Array:
+        """(H, W) from 0 to 1 for each pixel of an image."""
+        return self._likelihood.take(_bins(image))
+
+    def respond(self, near: Surroundings, grid: Grid, size: Array) -> Array:
+        """(cells, cells): the mean likelihood in a box of `size` on each cell."""
+        across, down = near.bands(grid.offsets[None], size[:, None])
+        return down @ self._likelihood.take(near.bins) @ across.T / (np.outer(down.sum(1), across.sum(1)) + 1e-3)
+
+    def fit(self, near: Surroundings, pose: Array) -> tuple[float, float]:
+        """How far a box stands out from its surroundings, and how much more the target's colours spill
+        over its left and right edges than over its top and bottom."""
+        likelihood = self._likelihood.take(near.bins)
+        core, rim = near.bands(pose[:2] - near.centre, np.outer((_CORE, _RIM), pose[2:]))
+        across, down = np.stack([core, rim - core], axis=1)
+        means = down @ likelihood @ across.T / (np.outer(down.sum(1), across.sum(1)) + 1e-3)
+        contrast = float(means[0, 0] - likelihood.mean())
+        return contrast, float(means[0, 1] - means[1, 0]) / (max(contrast, 0) + 0.15)

@@ -1,0 +1,36 @@
+"""Where a response map's cells lie in the frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..boxes import Array
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`cells` by `cells` positions, `step` pixels apart, with number `cells // 2` on `centre` (x, y)."""
+
+    centre: Array
+    step: float
+    cells: int
+
+    @property
+    def offsets(self) -> Array:
+        """Pixels from the centre to each row or column."""
+        return (np.arange(self.cells) - self.cells // 2) * self.step
+
+    def locate(self, point: Array) -> Array:
+        """The fractional column and row of a point in the frame."""
+        return (point - self.centre) / self.step + self.cells // 2
+
+    def weights(self, positions: Array, axis: int, cells: int | None = None) -> Array:
+        """(positions, cells) for linear interpolation along `axis`, of this map or of a wider concentric one."""
+        cells = cells or self.cells
+        at = (positions - self.centre[axis]) / self.step + self.cells // 2 + (cells - self.cells) / 2
+        return np.maximum(1 - np.abs(at.clip(0, cells - 1)[:, None] - np.arange(cells)), 0)
+
+    def around(self, point: Array, reach: int = 1) -> tuple[slice, slice]:
+        """The rows and columns within `reach` cells of a point."""
+        column, row = (min(max(round(each), 0), self.cells - 1) for each in self.locate(point).tolist())
+        return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)

@@ -1,0 +1,52 @@
+"""How closely what is in a box resembles the target, in the host's features and in plain pixels."""
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from ..boxes import Array
+from ..images import crop
+from .grid import Grid
+
+_POINTS = np.array([-0.375, -0.125, 0.125, 0.375])
+_THUMBNAIL = 16
+_RATE = 0.17
+
+
+def describe(frame: Array, features: Tensor, grid: Grid, pose: Array) -> tuple[Array, Array]:
+    """Two unit vectors: the features (C, H, W) at 4 by 4 points of the box, and a thumbnail of it."""
+    maps = features.numpy()
+    side = maps.shape[-1]
+    across, down = (grid.weights(pose[axis] + _POINTS * pose[2 + axis], axis, side) for axis in (0, 1))
+    # Subtracting the even weighting takes out each channel's mean.
+    weights = (down[:, None, :, None] * across[None, :, None, :]).reshape(-1, side * side) - 1 / side**2
+    sampled = maps.reshape(len(maps), -1) @ weights.T.astype(np.float32)
+    pixels = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2).astype(np.float32)
+    return _unit(sampled.ravel()), _unit((pixels - pixels.mean()).ravel())
+
+
+def _unit(vector: Array) -> Array:
+    return vector / (np.sqrt(vector @ vector) + 1e-6)
+
+
+class Likeness:
+    def __init__(self, description: tuple[Array, Array]) -> None:
+        self._first = self._recent = description
+
+    @property
+    def thumbnail(self) -> Array:
+        """(16, 16, 3): how the target has looked lately."""
+        return 1000 * self._recent[1].reshape(_THUMBNAIL, _THUMBNAIL, 3)
+
+    def learn(self, description: tuple[Array, Array]) -> None:
+        features, pixels = ((1 - _RATE) * old + _RATE * new for old, new in zip(self._recent, description, strict=True))
+        self._recent = features, pixels
+
+    def compare(self, description: tuple[Array, Array]) -> dict[str, float]:
+        """Cosines with the first frame and with recent ones."""
+        (features, pixels), first, recent = description, self._first, self._recent
+        return {
+            "first features": float(features @ first[0]),
+            "recent features": float(features @ _unit(recent[0])),
+            "recent pixels": float(pixels @ _unit(recent[1])),
+        }

@@ -1,0 +1,141 @@
+"""One look with one host: steer its response by what has been learnt, and measure what it then finds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..boxes import Array
+from ..hosting.adapter import Maps, Template
+from .branch import Branch, Call
+from .colour import ColourModel, Surroundings
+from .fusion import foreground, with_foreground
+from .grid import Grid
+from .likeness import Likeness, describe
+from .memory import Memory
+from .online_filter import OnlineFilter
+from .sighting import Response, Sighting
+from .views import Views
+
+_FILTER_SPREAD = {"linear": 1.35, "logit": 0.7}
+# Other branches' responses to the same frame, each with the share that it gets.
+Peers = Sequence[tuple[Response, float]]
+
+
+class Observer:
+    """Holds everything that is learnt about a target's appearance."""
+
+    def __init__(self, branch: Branch, frame: Array | None) -> None:
+        """`frame` is the first one, unless the host was initialised before it was wrapped."""
+        self._branch = branch
+        adapter, options = branch.adapter, branch.options
+        self._memory = Memory(adapter.get_template(), options) if options.uses_recent_template else None
+        self._filter = OnlineFilter(_FILTER_SPREAD[adapter.head]) if options.filter_weight else None
+        self.colour = ColourModel() if options.colour_weight else None
+        self._views = None
+        if options.views_weight and adapter.head == "linear" and frame is not None:
+            self._views = Views(adapter.template_inputs(frame)[0], branch.embed_template)
+        self.likeness: Likeness | None = None
+        self._first_range = 0.0
+
+    def look(self, frame: Array, call: Call | None, peers: Peers = ()) -> Sighting:
+        """Run the host from its current pose."""
+        adapter = self._branch.adapter
+        start, step = adapter.get_pose(), adapter.cell_size
+        response = None
+
+        def respond(search: Any, template: Template) -> Maps:
+            nonlocal response
+            outputs = self._branch.search(search, [template, self._memory.recent] if self._memory else [template])
+            if response:  # a fork's second look is somewhere that we know nothing about
+                return outputs["maps"]
+            first, spread = _summary(outputs["first"].numpy(), adapter.head)
+            response = Response(Grid(start[:2], step, len(first)), first, spread, outputs["features"])
+            evidence = self._evidence(response, frame, start, peers)
+            return outputs["maps"] if evidence is None else self._steered(outputs["maps"], response, evidence)
+
+        result = self._branch.step(frame, call, respond)
+        box, score = adapter.read_result(result)
+        return Sighting(result, score, box, adapter.get_pose(), response)
+
+    def measure(self, frame: Array, sighting: Sighting) -> None:
+        """Fill in the cues at the sighting's pose. The first call takes that pose to be the target."""
+        pose, response = sighting.pose, sighting.response
+        if response is None:
+            return
+        grid, first = response.grid, response.first
+        sighting.description = describe(frame, response.features, grid, pose)
+        if self.likeness is None:
+            self.likeness, self._first_range = Likeness(sighting.description), float(np.ptp(first))
+            self._learn_surroundings(response, pose)
+        rows, columns = grid.around(pose[:2])
+        peak, lowest, rivals = float(first[rows, columns].max()), first.min(), first.copy()
+        rivals[grid.around(pose[:2], max(2, round(pose[2:].max() / 2 / grid.step)))] = lowest
+        margin = float((peak - rivals.max()) / (first.max() - lowest + 1e-12))
+        sighting.cues = {"peak": peak, "margin": margin, **self.likeness.compare(sighting.description)}
+        if response.filtered is not None:
+            sighting.cues["filter"] = float(response.filtered[rows, columns].max())
+        if self.colour and response.near:
+            sighting.cues["colour"], sighting.spill = self.colour.fit(response.near, pose)
+        if response.views is not None:
+            sighting.stretch = Views.stretch(response.views[:, rows, columns])
+
+    def learn_template(self, frame: Array) -> None:
+        """From the host's current pose."""
+        if self._memory:
+            self._memory.learn(self._branch.adapter.get_template(), self._branch.crop_template(frame))
+
+    def learn_appearance(self, sighting: Sighting) -> None:
+        if self.likeness and sighting.description and sighting.response:
+            self.likeness.learn(sighting.description)
+            self._learn_surroundings(sighting.response, sighting.pose)
+
+    def _learn_surroundings(self, response: Response, pose: Array) -> None:
+        if self._filter:
+            self._filter.learn(response.features, response.grid.locate(pose[:2]), response.grid.cells)
+        if self.colour and response.near:
+            self.colour.learn(response.near, pose)
+
+    def _evidence(self, response: Response, frame: Array, start: Array, peers: Peers) -> Array | None:
+        """(cells, cells): what to add to the response, as a share of its range. None if nothing."""
+        options, grid, terms = self._branch.options, response.grid, []
+        if self._views:
+            response.views = self._views.respond(response.features)
+            terms.append(options.views_weight * Views.advantage(response.views))
+        if self.colour:
+            response.near = Surroundings(frame, start)
+            if self.likeness:
+                coloured = self.colour.respond(response.near, grid, start[2:])
+                terms.append(options.colour_weight * (coloured - coloured.max()))
+        response.filtered = filtered = self._filter.respond(response.features, grid.cells) if self._filter else None
+        if filtered is not None:
+            terms.append(options.filter_weight * (filtered - filtered.max()) / max(filtered.max(), 1e-3))
+        terms += [share * (peer.scaled(grid) - response.scaled(grid)) for peer, share in peers]
+        evidence = sum(terms, np.zeros_like(response.first)).astype(np.float32)
+        return evidence if not response.flat and (evidence.any() or options.sharpness != 1) else None
+
+    def _steered(self, maps: Maps, response: Response, evidence: Array) -> Maps:
+        scores = foreground(maps["cls"]).numpy()
+        if self._branch.adapter.head == "linear":
+            scores = _steered_pyramid(scores, evidence, self._branch.options.sharpness)
+        else:
+            scores = scores + (self._first_range or response.spread) * evidence
+        return maps | {"cls": with_foreground(maps["cls"], torch.from_numpy(scores))}
+
+
+def _summary(scores: Array, head: str) -> tuple[Array, float]:
+    """`Response.first` and `Response.spread`, from (scales or anchors, h, w)."""
+    if head == "linear":
+        return scores[len(scores) // 2], float(np.ptp(scores[scores.max(axis=(1, 2)).argmax()]))
+    return scores.max(axis=0), float(np.ptp(scores))
+
+
+def _steered_pyramid(scores: Array, evidence: Array, sharpness: float) -> Array:
+    """(scales, h, w). Peak heights are kept, because the host picks a scale by their ratio."""
+    middle = scores[len(scores) // 2]
+    change = np.ptp(middle) * evidence
+    scores = scores + change - change.flat[np.argmax(middle + change)]
+    # The host divides by the map's sum before adding its window, so a sharper map can move further.
+    low, high = scores.min(axis=(1, 2), keepdims=True), scores.max(axis=(1, 2), keepdims=True)
+    return low + (high - low) * ((scores - low) / (high - low + 1e-12)) ** sharpness

@@ -1,0 +1,76 @@
+"""What one look at one frame found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ..boxes import Array
+from .colour import Surroundings
+from .grid import Grid
+
+
+@dataclass
+class Response:
+    """The evidence in one search region. Maps are (cells, cells), and None where that part is off.
+
+    Attributes:
+        first: the first template's raw response, at the middle scale or each cell's best anchor.
+        spread: its highest less its lowest value, at the best scale or over all anchors.
+        features: (C, H, W).
+    """
+
+    grid: Grid
+    first: Array
+    spread: float
+    features: Tensor
+    filtered: Array | None = None
+    views: Array | None = None
+    near: Surroundings | None = None
+
+    @property
+    def flat(self) -> bool:
+        return not self.spread > 1e-6 * abs(self.first[0, 0])
+
+    def scaled(self, grid: Grid) -> Array:
+        """`first` from 0 to 1, on another grid."""
+        weights = [self.grid.weights(grid.centre[axis] + grid.offsets, axis) for axis in (0, 1)]
+        return weights[1] @ ((self.first - self.first.min()) / (np.ptp(self.first) + 1e-12)) @ weights[0].T
+
+
+@dataclass
+class Sighting:
+    """A host's answer.
+
+    Attributes:
+        result, score: what the host returned, and its own score.
+        box, pose: the 0-based box to report, and where the host goes on from.
+        response: None if the host answered without its network, as a fork that skips frames does.
+        cues, description, spill, stretch: measurements at `pose`.
+        evidence: the log-odds that the box is on the target, from this frame alone.
+    """
+
+    result: Any
+    score: float | None
+    box: Array
+    pose: Array
+    response: Response | None
+    moved: bool = False
+    cues: dict[str, float] = field(default_factory=dict)
+    description: tuple[Array, Array] | None = None
+    spill: float | None = None
+    stretch: float | None = None
+    evidence: float = 0.0
+    confidence: float = 1.0
+
+    @property
+    def spread(self) -> float:
+        return self.response.spread if self.response else 0.0
+
+    def move(self, pose: Array) -> None:
+        """Change the pose, and the box with it."""
+        if not np.array_equal(pose, self.pose):
+            change = pose - self.pose
+            self.box = np.concatenate([self.box[:2] + change[:2] + (self.box[2:] - pose[2:]) / 2, pose[2:]])
+            self.pose, self.moved = pose.copy(), True
