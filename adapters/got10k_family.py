@@ -8,9 +8,10 @@ from torch import Tensor
 
 from siam_plugins.boxes import Array, context_side
 from siam_plugins.checkpoints import load_weights
-from siam_plugins.errors import InputError
 from siam_plugins.files import PathLike
-from siam_plugins.hosting.adapter import Adapter
+from siam_plugins.hosting.adapter import Adapter, Tap
+from siam_plugins.hosting.local_crop import local_crop
+from siam_plugins.hosting.private import Substitutes
 
 
 class Got10kFamilyAdapter(Adapter):
@@ -20,6 +21,20 @@ class Got10kFamilyAdapter(Adapter):
     origin = 1
     step_method = "update"
     network_attribute = "net"
+
+    def connect(self, tap: Tap, substitutes: Substitutes, cfg: Any) -> None:
+        self.host.device = torch.device("cpu")  # crops stay on the CPU until an engine moves them
+        if crop := getattr(self.host, "_crop_and_resize", None):
+            type(self.host)._crop_and_resize = staticmethod(local_crop(crop, side_at=2, centre_order="yx"))
+        super().connect(tap, substitutes, cfg)  # type: ignore[safe-super]
+
+    def template_inputs(self, frame: Array) -> tuple[Any, ...]:
+        host = self.host
+        return (
+            self.as_input(
+                host._crop_and_resize(frame, host.center, host.z_sz, host.cfg.exemplar_sz, host.avg_color)
+            ),
+        )
 
     def get_pose(self) -> Array:
         return np.array([*self.host.center[::-1], *self.host.target_sz[::-1]], dtype=float)
@@ -38,17 +53,18 @@ class Got10kFamilyAdapter(Adapter):
         return np.array(result, dtype=float) - (1, 1, 0, 0), None
 
     def make_result(self, box: Array, score: float, frame: Array, like: Any = None) -> Any:
-        return (box + np.array((1, 1, 0, 0))).astype(np.float32 if like is None else like.dtype)
+        return self.host_box(box).astype(np.float32 if like is None else like.dtype)
 
     @staticmethod
     def as_input(crop: Array) -> Tensor:
         return torch.from_numpy(crop).permute(2, 0, 1).unsqueeze(0).float()
 
     @classmethod
-    def finish(cls, host: Any, config: PathLike | None, weights: PathLike | None, device: torch.device) -> Any:
+    def finish(
+        cls, host: Any, config: PathLike | None, weights: PathLike | None, device: torch.device
+    ) -> Any:
         """Give a newly built host its weights and device."""
-        if config is not None:
-            raise InputError(f"The tracker {cls.name!r} takes no config file.")
+        cls.refuse_config(config)
         if weights is not None:
             load_weights(host.net, weights)
         host.cuda, host.device = device.type == "cuda", device

@@ -24,6 +24,7 @@ class PysotAdapter(PysotFamilyAdapter):
         return bool(getattr(self.host, "longterm_state", False))
 
     def reset(self) -> None:
+        super().reset()
         if hasattr(self.host, "longterm_state"):
             self.host.longterm_state = False
 

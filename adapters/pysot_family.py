@@ -64,17 +64,20 @@ class PysotFamilyAdapter(DictResultAdapter):
 
     @property
     def cell_size(self) -> float:
-        return float(self.cfg[self.stride_setting].STRIDE * self._side() / self.cfg.TRACK.EXEMPLAR_SIZE)
+        return float(self.cfg[self.stride_setting].STRIDE * self.template_side / self.cfg.TRACK.EXEMPLAR_SIZE)
 
     def crop_rounding(self) -> Array:
-        side = round(self._side() * self.cfg.TRACK.INSTANCE_SIZE / self.cfg.TRACK.EXEMPLAR_SIZE)
+        side = round(self.template_side * self.cfg.TRACK.INSTANCE_SIZE / self.cfg.TRACK.EXEMPLAR_SIZE)
         return 0.5 - (self.host.center_pos - side / 2) % 1
 
     def settings(self) -> dict[str, str]:
-        sections = {name: self.cfg[name] for name in ("TRACK", "ANCHOR", "POINT", "HP_SEARCH") if name in self.cfg}
+        sections = {
+            name: self.cfg[name] for name in ("TRACK", "ANCHOR", "POINT", "HP_SEARCH") if name in self.cfg
+        }
         return {f"{name}.{key}": str(value) for name, part in sections.items() for key, value in part.items()}
 
-    def _side(self) -> float:
+    @property
+    def template_side(self) -> float:
         return context_side(self.host.size, self.cfg.TRACK.CONTEXT_AMOUNT)
 
     def connect(self, tap: Tap, substitutes: Substitutes, cfg: Any) -> None:
@@ -88,7 +91,9 @@ class PysotFamilyAdapter(DictResultAdapter):
 
     def template_inputs(self, frame: Array) -> tuple[Any, ...]:
         host, size = self.host, self.cfg.TRACK.EXEMPLAR_SIZE
-        return (host.get_subwindow(frame, host.center_pos, size, round(self._side()), host.channel_average),)
+        return (
+            host.get_subwindow(frame, host.center_pos, size, round(self.template_side), host.channel_average),
+        )
 
     @classmethod
     def load(

@@ -1,4 +1,4 @@
-"""huanglianghua/siamfc-pytorch, and forks such as FDSiamFC."""
+"""huanglianghua/siamfc-pytorch."""
 
 from typing import Any
 
@@ -31,7 +31,6 @@ class SiamFCPytorchAdapter(Got10kFamilyAdapter, KernelSeamAdapter):
         ops = method_global(self.host, "ops")
         self._crop = local_crop(ops.crop_and_resize, side_at=2, centre_order="yx")
         substitutes.add(ops, stand_in(ops, crop_and_resize=self._crop))
-        self.host.device = torch.device("cpu")  # crops stay on the CPU until an engine moves them
         super().connect(tap, substitutes, cfg)
 
     def template_inputs(self, frame: Array) -> tuple[Any, ...]:

@@ -16,6 +16,8 @@ from .errors import InputError
 from .files import PathLike, existing_file
 
 _WRAPPING_KEYS = ("state_dict", "model_state_dict", "model", "net")
+# Older releases cannot extend `weights_only`, so they get an allow-list of the same reach.
+_EXTENSIBLE = torch.__version__ >= "2.6"
 _scalar = np.float64(0).__reduce__()[0]
 
 
@@ -34,9 +36,10 @@ def read_checkpoint(path: PathLike) -> Any:
     """Unpickle tensors, containers and NumPy scalars, and nothing that could run code."""
     file = existing_file(path, "weights")
     try:
-        if not hasattr(torch.serialization, "safe_globals") or torch.__version__ < "2.6":
-            # Older releases cannot extend `weights_only`, so they get an allow-list of the same reach.
-            return torch.load(file, map_location="cpu", pickle_module=_ALLOW_LISTED_PICKLE)
+        if not _EXTENSIBLE:
+            return torch.load(
+                file, map_location="cpu", pickle_module=_ALLOW_LISTED_PICKLE, weights_only=_EXTENSIBLE
+            )
         scalars = [(_scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
         dtypes = [type(np.dtype(name)) for name in ("float32", "float64", "int64")]
         with torch.serialization.safe_globals([*scalars, np.dtype, *dtypes]):  # type: ignore[list-item]

@@ -25,7 +25,9 @@ def _ground(shape: tuple[int, int]) -> Array:
     return ((60, 105, 70) + 55 * _texture(1, shape, 40) + 30 * _texture(2, shape, 5)).astype(np.uint8)
 
 
-def _paint_beetle(frame: Array, centre: tuple[float, float], radius: float, shell: tuple[int, int, int]) -> None:
+def _paint_beetle(
+    frame: Array, centre: tuple[float, float], radius: float, shell: tuple[int, int, int]
+) -> None:
     rows, columns = np.ogrid[: frame.shape[0], : frame.shape[1]]
     x, y = (columns - centre[0]) / radius, (rows - centre[1]) / radius
     body = x**2 + y**2 < 1

@@ -3,7 +3,6 @@
 from typing import Any
 
 import cv2
-import numpy as np
 import torch
 
 from .boxes import Array
@@ -31,7 +30,7 @@ class Driver:
         return frame if self.adapter.colour == "bgr" else cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
 
     def host_box(self, box: Any, frame: Array) -> Array:
-        return as_box(box, frame) + np.array((1, 1, 0, 0)) * self.adapter.origin
+        return self.adapter.host_box(as_box(box, frame))
 
     def init(self, frame: Any, box: Any) -> None:
         frame = self.in_host_colour(frame)

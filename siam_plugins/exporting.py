@@ -19,7 +19,15 @@ from .version import __version__
 
 FORMAT = 1
 FILES = ("template.onnx", "search.onnx", "tracker.json")
-_EXPORTED_OPTIONS = ("weight", "centerness_weight", "regression_share", "normalise", "refresh", "memory_rate", "anchor")
+_EXPORTED_OPTIONS = (
+    "weight",
+    "centerness_weight",
+    "regression_share",
+    "normalise",
+    "refresh",
+    "memory_rate",
+    "anchor",
+)
 
 
 def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
@@ -45,7 +53,9 @@ def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
         maps = branch.fused_search(region, given)["maps"]
         return [maps[role] for role in roles]
 
-    search_inputs = _named("crop", crop) | {k: v for name, each in templates.items() for k, v in _named(name, each).items()}
+    search_inputs = _named("crop", crop) | {
+        k: v for name, each in templates.items() for k, v in _named(name, each).items()
+    }
     graphs = {
         "template": (embed, _named("crop", template_inputs), list(_named("template", template))),
         "search": (search, search_inputs, roles),

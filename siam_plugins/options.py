@@ -68,8 +68,10 @@ OPTION_FIELDS = {option.name: option for option in fields(Options)}
 
 def gather(source: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Checked options from a mapping or the [triplet] table of a TOML file, with `overrides` on top."""
-    given = dict(source or {}) if isinstance(source, Mapping | None) else read_settings(source).get("triplet", {})
-    given |= overrides
+    given = (
+        dict(source or {}) if isinstance(source, Mapping | None) else read_settings(source).get("triplet", {})
+    )
+    given.update(overrides)
     for name, value in given.items():
         _check(name, value)
     if given.get("engine") == "eager" and given.get("precision", "fp32") not in ("fp32", "auto"):
@@ -103,11 +105,16 @@ def _check(name: str, value: Any) -> None:
         if not isinstance(value, bool):
             raise InputError(f"The option {name} must be true or false, not {value!r}.")
     else:
-        check_number(name, value, *option.metadata["range"], whole=option.type is int)
+        low, high = option.metadata["range"]
+        check_number(name, value, low, high, whole=option.type is int)
 
 
 def check_number(name: str, value: Any, low: float, high: float = math.inf, whole: bool = False) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= value <= high:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if whole else Real)
+        or not low <= float(value) <= high
+    ):
         kind = "a whole number" if whole else "a number"
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"The option {name} must be {kind} {span}, not {value!r}.")

@@ -36,11 +36,13 @@ def patch(tracker_class: type, settings: Any = None, **options: Any) -> Iterator
         patches.enter_context(mock.patch.object(cls, "__init__", construct_and_wrap))
 
     with ExitStack() as patches:
-        family = [tracker_class]
+        family: list[Any] = [tracker_class]
         for cls in family:
             family += [child for child in cls.__subclasses__() if child not in family]
             wrap_instances(cls)
-        patches.enter_context(mock.patch.object(tracker_class, "__init_subclass__", classmethod(wrap_instances)))
+        patches.enter_context(
+            mock.patch.object(tracker_class, "__init_subclass__", classmethod(wrap_instances))
+        )
         yield
 
 

@@ -72,7 +72,7 @@ class Session:
         with self._running():
             results = []
             for branch in self.branches:
-                own_box = checked + np.array((1, 1, 0, 0)) * branch.adapter.origin
+                own_box = branch.adapter.host_box(checked)
                 own_frame = in_colour(frame, self.adapter.colour, branch.adapter.colour)
                 same_family = type(branch.adapter) is type(self.adapter)
                 own_call = call if same_family else None
@@ -109,9 +109,7 @@ class Session:
     def take_state(self, other: "Session") -> None:
         """Carry on from where a session of the same recipe has got to."""
         for mine, theirs in zip(self.branches, other.branches, strict=True):
-            mine.restore(theirs.snapshot())
-            if theirs.adapter.initialised:
-                mine.adapter.set_template(theirs.adapter.get_template())
+            mine.take_state(theirs)
         twins = {id(theirs): mine for mine, theirs in zip(self.branches, other.branches, strict=True)}
         self.core = copy.deepcopy(other.core, twins)
         self._status, self._shape = other._status, other._shape

@@ -143,7 +143,9 @@ def weights_hash(host: Any) -> str:
 def source_files(host: Any) -> list[Path]:
     """The Python files that define a host and its network, with the rest of their packages."""
     classes = {*type(host).__mro__, *(type(layer) for layer in find_adapter(host)(host).network.modules())}
-    members = (member for cls in classes if not cls.__module__.startswith("torch") for member in vars(cls).values())
+    members = (
+        member for cls in classes if not cls.__module__.startswith("torch") for member in vars(cls).values()
+    )
     files = {Path(inspect.unwrap(each).__code__.co_filename) for each in members if inspect.isfunction(each)}
     for file in list(files):
         packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), file.parents))

@@ -23,7 +23,9 @@ _DEFAULT_RATE = 30.0
 
 def natural_order(path: Path) -> list[Any]:
     """A sort key that puts 2.jpg before 10.jpg."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).lower()))]
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).lower()))
+    ]
 
 
 def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
@@ -87,7 +89,9 @@ class Video:
             raise InputError(f"{self.path} is cut short or damaged: {count} of {promised:.0f} frames decode.")
 
     def _open(self) -> cv2.VideoCapture:
-        capture = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, self.threads])
+        capture = cv2.VideoCapture(
+            str(self.path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, self.threads]
+        )
         if not capture.isOpened():
             raise InputError(f"{self.path} is not a video that OpenCV can read, or it is damaged.")
         return capture
@@ -118,7 +122,11 @@ def _captured(capture: cv2.VideoCapture) -> Iterator[Array]:
 
 def footage_in(folder: Path) -> Images | Video | None:
     """The frames of a sequence folder: images in it or in its usual subfolders, or its one video."""
-    inner = [child for child in folder.iterdir() if child.name.lower() in ("img", "imgs", "color", "frames", "images")]
+    inner = [
+        child
+        for child in folder.iterdir()
+        if child.name.lower() in ("img", "imgs", "color", "frames", "images")
+    ]
     videos = files_in(folder, VIDEO_SUFFIXES)
     for images in (files_in(each, IMAGE_SUFFIXES) for each in (*inner, folder)):
         if len(images) > bool(videos):  # one image beside a video is a thumbnail

@@ -64,7 +64,9 @@ class Wrapper(_Host):
         raise UnsupportedTrackerError("A wrapper cannot be pickled. Build it in the process that uses it.")
 
     def __repr__(self) -> str:
-        inside = self.unwrapped if isinstance(self.unwrapped, Wrapper) else ", ".join(self._session.recipe.names)
+        inside = (
+            self.unwrapped if isinstance(self.unwrapped, Wrapper) else ", ".join(self._session.recipe.names)
+        )
         return f"{type(self).__name__}({inside})"
 
 
@@ -79,7 +81,11 @@ class TripletWrapper(Wrapper):
     """
 
     def __new__(
-        cls, tracker: Any, settings: PathLike | Mapping[str, Any] | None = None, cfg: Any = None, **options: Any
+        cls,
+        tracker: Any,
+        settings: PathLike | Mapping[str, Any] | None = None,
+        cfg: Any = None,
+        **options: Any,
     ) -> Any:
         if isinstance(tracker, TripletWrapper):
             raise UnsupportedTrackerError(

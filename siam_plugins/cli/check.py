@@ -18,12 +18,16 @@ from .common import PATH, input_files, tracker_options
 @click.option("--junit", type=PATH, help="Write JUnit XML here.")
 @click.option("--threads", type=click.IntRange(1), help="[default: PyTorch's]")
 @tracker_options
-def command(record: Path | None, against: Path | None, junit: Path | None, threads: int | None, setup: Setup) -> None:
+def command(
+    record: Path | None, against: Path | None, junit: Path | None, threads: int | None, setup: Setup
+) -> None:
     """Check a tracker in CI. Exit status: 0 passed, 1 regression, 2 could not run."""
     refuse_overwrite([record, junit], [against, *input_files(setup)])
     use_threads(threads or torch.get_num_threads())
     try:
-        outcomes = checks.run_checks(*setup.build_hosts(), against=against, record=record, **setup.triplet or {})
+        outcomes = checks.run_checks(
+            *setup.build_hosts(), against=against, record=record, **setup.triplet or {}
+        )
     except Exception as error:  # the checks catch their own, so this is a tracker that cannot even be built
         if junit:
             checks.write_junit(junit, [checks.Outcome("could run", "failed", describe(error), 0)])

@@ -21,18 +21,28 @@ Command = Callable[..., Any]
 PATH = click.Path(path_type=Path)
 
 _TRACKER_OPTIONS = [
-    click.option("--tracker", metavar="NAME", help="An adapter's name, or package.module:factory. [default: builtin]"),
+    click.option(
+        "--tracker", metavar="NAME", help="An adapter's name, or package.module:factory. [default: builtin]"
+    ),
     click.option("--repo", metavar="DIR", help="The upstream checkout."),
     click.option("--config", metavar="FILE", help="The upstream's config file."),
     click.option("--weights", metavar="FILE", help="The checkpoint."),
     click.option("--device", help="cpu, cuda or cuda:N. [default: a GPU if there is one]"),
-    click.option("--branch", "branches", metavar="NAME[,KEY=VALUE...]", multiple=True, help="One more branch, with its repo, config and weights. Repeatable."),
+    click.option(
+        "--branch",
+        "branches",
+        metavar="NAME[,KEY=VALUE...]",
+        multiple=True,
+        help="One more branch, with its repo, config and weights. Repeatable.",
+    ),
     click.option("--settings", type=PATH, help="A TOML file of trackers and options. Flags win over it."),
     click.option("--preset", type=click.Choice(list(PRESETS))),
     click.option("--engine", type=click.Choice(ENGINES)),
     click.option("--precision", type=click.Choice(PRECISIONS)),
-    click.option("--set", "assignments", metavar="OPTION=VALUE", multiple=True, help="Any wrapper option. Repeatable."),
-]  # fmt: skip
+    click.option(
+        "--set", "assignments", metavar="OPTION=VALUE", multiple=True, help="Any wrapper option. Repeatable."
+    ),
+]
 _RUNNING_OPTIONS = [
     click.argument("dataset", type=PATH),
     click.option("--subset", help="otb2013, otb50, a split such as val, or a file of sequence names."),
@@ -82,7 +92,10 @@ def tracker_options(command: Command) -> Command:
 
 def input_files(setup: Setup) -> list[Path | None]:
     """What no output may overwrite."""
-    return [click.get_current_context().params["settings"], *(file for host in setup.hosts for file in host.files)]
+    return [
+        click.get_current_context().params["settings"],
+        *(file for host in setup.hosts for file in host.files),
+    ]
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -27,7 +27,9 @@ def command(output: Path, setup: Setup) -> None:
     overlaps: dict[str, list[float]] = {name: [] for name in drivers}
     seconds: dict[str, list[float]] = {name: [] for name in drivers}
     with closing(VideoWriter(output, 25)) as writer:
-        for index, (frame, truth) in enumerate(tqdm(clip.render(), total=clip.LENGTH, unit="frame", disable=None)):
+        for index, (frame, truth) in enumerate(
+            tqdm(clip.render(), total=clip.LENGTH, unit="frame", disable=None)
+        ):
             panels = []
             for name, driver in drivers.items():
                 began = time.perf_counter()
@@ -43,6 +45,10 @@ def command(output: Path, setup: Setup) -> None:
                     draw_box(panel, box, BLUE)
                 draw_text(panel, name, (10, 25), WHITE, 0.7)
             writer.write(np.hstack(panels))
-    rows = [[name, f"{np.nanmean(overlaps[name]):.2f}", f"{1 / np.median(seconds[name]):.0f}"] for name in drivers]
+    rows = [
+        [name, f"{np.nanmean(overlaps[name]):.2f}", f"{1 / np.median(seconds[name]):.0f}"] for name in drivers
+    ]
     echo_table([["Tracker", "Mean IoU", "FPS"], *rows])
-    click.echo(f"Wrote {output}. One rendered clip proves little: `siam-plugins evaluate` measures on your data.")
+    click.echo(
+        f"Wrote {output}. One rendered clip proves little: `siam-plugins evaluate` measures on your data."
+    )

@@ -20,7 +20,13 @@ from .common import echo_outcome, echo_table, running_options, tracker_options
 )
 @click.option("--details", is_flag=True, help="Also print each sequence and attribute.")
 def command(
-    dataset: Path, subset: str | None, output: Path, setup: Setup, baseline: str, details: bool, **running: Any
+    dataset: Path,
+    subset: str | None,
+    output: Path,
+    setup: Setup,
+    baseline: str,
+    details: bool,
+    **running: Any,
 ) -> None:
     """Compare the stock and the wrapped tracker on a labelled DATASET."""
     report.check_installed()
@@ -34,5 +40,8 @@ def command(
             if table[1:]:
                 echo_table(table)
                 click.echo()
-    click.echo(f"Wrote {output / ('report.html' if evaluation.truth else 'results')} and {output / 'summary.json'}.", err=True)
+    click.echo(
+        f"Wrote {output / ('report.html' if evaluation.truth else 'results')} and {output / 'summary.json'}.",
+        err=True,
+    )
     echo_outcome(evaluation)

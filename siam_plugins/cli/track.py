@@ -29,14 +29,28 @@ _WINDOW = "siam-plugins"
 
 @click.command("track")
 @click.argument("source")
-@click.option("--box", "boxes", metavar="X,Y,W,H", multiple=True, help="0-based. Repeat for more targets, or leave out to draw one.")
+@click.option(
+    "--box",
+    "boxes",
+    metavar="X,Y,W,H",
+    multiple=True,
+    help="0-based. Repeat for more targets, or leave out to draw one.",
+)
 @click.option("-o", "--output", type=PATH, help="Boxes go here. [default: standard output]")
-@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), help="[default: by the output's suffix, or csv]")
+@click.option(
+    "--format", "form", type=click.Choice(["csv", "jsonl"]), help="[default: by the output's suffix, or csv]"
+)
 @click.option("--video", type=PATH, help="Also write an annotated video.")
 @click.option("--show", is_flag=True, help="Show the frames in a window. Esc or q stops.")
 @tracker_options
 def command(
-    source: str, boxes: tuple[str, ...], output: Path | None, form: str | None, video: Path | None, show: bool, setup: Setup
+    source: str,
+    boxes: tuple[str, ...],
+    output: Path | None,
+    form: str | None,
+    video: Path | None,
+    show: bool,
+    setup: Setup,
 ) -> None:
     """Follow targets through SOURCE: a video file, a folder of images or a camera's number."""
     footage = open_source(source)
@@ -58,10 +72,16 @@ def command(
         if output:
             output.parent.mkdir(parents=True, exist_ok=True)
         file = stack.enter_context(output.open("w", encoding="utf-8", newline="")) if output else sys.stdout
-        as_json = form == "jsonl" if form else output is not None and output.suffix.lower() in (".jsonl", ".json", ".ndjson")
+        as_json = (
+            form == "jsonl"
+            if form
+            else output is not None and output.suffix.lower() in (".jsonl", ".json", ".ndjson")
+        )
         write_row = _row_writer(file, as_json)
         quiet = True if file.isatty() else None
-        bar = stack.enter_context(tqdm(chain([first], frames), total=footage.count or None, unit="frame", disable=quiet))
+        bar = stack.enter_context(
+            tqdm(chain([first], frames), total=footage.count or None, unit="frame", disable=quiet)
+        )
         for index, frame in enumerate(bar):
             statuses = targets.update(convention.in_host_colour(frame)) if index else targets.statuses
             for target, status in statuses.items():
@@ -110,4 +130,6 @@ def _row_writer(file: TextIO, as_json: bool) -> Callable[[list[Any]], Any]:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(_COLUMNS)
     # A branch's name is the user's text, and a spreadsheet would run one that starts like a formula.
-    return lambda row: writer.writerow([*row[:-1], f"'{row[-1]}" if row[-1].startswith(tuple("=+-@\t\r")) else row[-1]])
+    return lambda row: writer.writerow(
+        [*row[:-1], f"'{row[-1]}" if row[-1].startswith(tuple("=+-@\t\r")) else row[-1]]
+    )

@@ -18,7 +18,13 @@ from .common import PATH, assignment, echo_outcome, input_files, parsed, running
 @click.option("--write", type=PATH, help="The settings file to write. [default: OUTPUT/tuned.toml]")
 @click.option("--sweep", metavar="OPTION=A,B,...", help="Print a table of these values instead of searching.")
 def command(
-    dataset: Path, subset: str | None, setup: Setup, trials: int, write: Path | None, sweep: str | None, **running: Any
+    dataset: Path,
+    subset: str | None,
+    setup: Setup,
+    trials: int,
+    write: Path | None,
+    sweep: str | None,
+    **running: Any,
 ) -> None:
     """Search wrapper options on half of DATASET, and score the winner on the other half."""
     sequences = read_dataset(dataset, subset)

@@ -28,13 +28,23 @@ class _Quantiser(TorchFunctionMode):
                 low, high, _ = self._ranges.get(id(weight), (0.0, 1e-6, None))
                 # Seven-bit weights cannot overflow the 16-bit sums of processors without VNNI.
                 steps = weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-12) / 63
-                self._ranges[id(weight)] = min(low, float(inputs.min())), max(high, float(inputs.max())), steps
+                self._ranges[id(weight)] = (
+                    min(low, float(inputs.min())),
+                    max(high, float(inputs.max())),
+                    steps,
+                )
             elif id(weight) in self._ranges:
                 low, high, steps = self._ranges[id(weight)]
                 step = _HEADROOM * (high - low) / 255
-                inputs = torch.fake_quantize_per_tensor_affine(inputs, step, round(-255 * low / (high - low)), 0, 255)
+                inputs = torch.fake_quantize_per_tensor_affine(
+                    inputs, step, round(-255 * low / (high - low)), 0, 255
+                )
                 zeros = torch.zeros_like(steps, dtype=torch.int32)
-                args = (inputs, torch.fake_quantize_per_channel_affine(weight, steps, zeros, 0, -127, 127), *rest)
+                args = (
+                    inputs,
+                    torch.fake_quantize_per_channel_affine(weight, steps, zeros, 0, -127, 127),
+                    *rest,
+                )
         return func(*args, **(kwargs or {}))
 
 

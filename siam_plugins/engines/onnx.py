@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,11 +25,15 @@ def write_graph(
             return function(*tensors)
 
     # The tracing exporter is the one that every supported torch has.
-    exporter = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    exporter: dict[str, Any] = (
+        {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    )
     with replacing(path) as scratch, quiet_tracing():
-        names = {"input_names": list(inputs), "output_names": list(outputs)}
+        names: dict[str, Any] = {"input_names": list(inputs), "output_names": list(outputs)}
         examples = tuple(inputs.values())
-        torch.onnx.export(Traceable(plain, network), examples, str(scratch), opset_version=_OPSET, **names, **exporter)  # type: ignore[arg-type]
+        torch.onnx.export(
+            Traceable(plain, network), examples, str(scratch), opset_version=_OPSET, **names, **exporter
+        )
         graph = onnx.load(scratch).graph
         variable = {each.name for each in graph.input}
         for node in graph.node:

@@ -18,12 +18,17 @@ from .tracing import COMPILING, FlatFunction, Tensors, ValueWatcher
 ENGINES = ("auto", "eager", "openvino", "cuda-graph")
 PRECISIONS = ("fp32", "auto", "bf16", "fp16", "int8")
 
-_COMPILERS = {"openvino": openvino.OpenVinoFunction, "cuda-graph": cuda.CudaGraphFunction}
+_COMPILERS: dict[str, Callable[..., FlatFunction]] = {
+    "openvino": openvino.OpenVinoFunction,
+    "cuda-graph": cuda.CudaGraphFunction,
+}
 _FAST_PRECISIONS = {"openvino": openvino.fast_precisions, "cuda-graph": cuda.fast_precisions}
 _MOST_SIGNATURES = 8
 
 # Compiled functions, or the reason that there is none, shared by every wrapper of a network.
-_shared: "weakref.WeakKeyDictionary[nn.Module, dict[Hashable, FlatFunction | str]]" = weakref.WeakKeyDictionary()
+_shared: "weakref.WeakKeyDictionary[nn.Module, dict[Hashable, FlatFunction | str]]" = (
+    weakref.WeakKeyDictionary()
+)
 
 
 class Nesting:
@@ -35,7 +40,9 @@ class Nesting:
 
     def fill(self, tensors: Tensors) -> Any:
         remaining = iter(tensors)
-        return tree_unflatten([next(remaining) if leaf is ... else leaf for leaf in self.constants], self._spec)
+        return tree_unflatten(
+            [next(remaining) if leaf is ... else leaf for leaf in self.constants], self._spec
+        )
 
 
 def tensors_in(tree: Any) -> list[Tensor]:
@@ -46,7 +53,9 @@ def disagreement(expected: Tensors, actual: Tensors) -> float:
     """The largest root-mean-square difference of any pair, relative to the expected tensor's size."""
     if [tensor.shape for tensor in expected] != [tensor.shape for tensor in actual]:
         return float("inf")
-    errors = [(a - b).float().norm() / (a.float().norm() + 1e-12) for a, b in zip(expected, actual, strict=True)]
+    errors = [
+        (a - b).float().norm() / (a.float().norm() + 1e-12) for a, b in zip(expected, actual, strict=True)
+    ]
     return float(torch.stack(errors).nan_to_num(float("inf")).max())
 
 
@@ -92,6 +101,12 @@ class Runner:
         self._plans: dict[Hashable, _Plan | None] = {}
         self._device = next(self._network.parameters()).device
 
+    def stay_eager(self, reason: str) -> None:
+        """Stop using what was compiled, until `forget`."""
+        if any(self._plans.values()):
+            self._fall_back(self.engine, reason)
+            self._plans = dict.fromkeys(self._plans)
+
     @property
     def used(self) -> bool:
         return bool(self._plans)
@@ -130,14 +145,17 @@ class Runner:
                 self.engine, self.precision, self.reason = engine, precision, None
                 return self(*inputs)
             reason = found
+        self._fall_back(engine, str(reason))
+        self._plans[signature] = None
+        return expected
+
+    def _fall_back(self, engine: str, reason: str) -> None:
         message = f"{self._name} cannot run on {engine}: {reason}"
         if self._wanted_engine != "auto" or self._wanted_precision not in ("fp32", "auto"):
             raise EngineError(f'{message}. Leave engine and precision at "auto" to fall back to PyTorch.')
         if reason != self.reason:
             warnings.warn(f"{message}. It stays on PyTorch, which is slower.", EngineWarning, stacklevel=2)
-        self._plans[signature] = None
         self.engine, self.precision, self.reason = "eager", "fp32", reason
-        return expected
 
     def _obstacle(self, engine: str, watcher: ValueWatcher, constants: list[Any]) -> str | None:
         if self._device.type != ("cuda" if engine == "cuda-graph" else "cpu"):

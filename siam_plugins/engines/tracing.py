@@ -22,7 +22,9 @@ COMPILING = threading.RLock()
 class ValueWatcher(TorchFunctionMode):
     """Notes whether Python read a tensor's values, after which a trace would hold for one input only."""
 
-    _READS = frozenset({"item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__"})
+    _READS = frozenset(
+        {"item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__"}
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,7 +47,9 @@ class PlainCorrelation(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _correlate(search: Tensor, kernel: Tensor, padding: Any = 0, groups: Any = 1, **rest: Any) -> Tensor | None:
+def _correlate(
+    search: Tensor, kernel: Tensor, padding: Any = 0, groups: Any = 1, **rest: Any
+) -> Tensor | None:
     """`conv2d` of (N, C, H, W) with (O, C / groups, k, k), for the two forms that trackers use."""
     if rest or not isinstance(padding, int):
         return None

@@ -6,4 +6,13 @@ from .datasets import Sequence, read_dataset
 from .results import Evaluation
 from .runner import evaluate
 
-__all__ = ["Evaluation", "HostSpec", "Sequence", "Setup", "assert_checks_pass", "evaluate", "read_dataset", "run_checks"]
+__all__ = [
+    "Evaluation",
+    "HostSpec",
+    "Sequence",
+    "Setup",
+    "assert_checks_pass",
+    "evaluate",
+    "read_dataset",
+    "run_checks",
+]

@@ -53,7 +53,9 @@ def record(tracker: Any, scores: dict[str, float]) -> dict[str, Any]:
             branch.adapter.reset()
             branch.adapter.set_pose(moved.round(2))
             box = branch.advance(frame)
-        stages = {stage: [_sketch(tensor) for tensor in tensors_in(seen)] for stage, seen in branch.seen.items()}
+        stages = {
+            stage: [_sketch(tensor) for tensor in tensors_in(seen)] for stage, seen in branch.seen.items()
+        }
         frames.append({"frame": index, **stages, "box": box.round(3).tolist()})
     adapter = find_adapter(tracker)(tracker)
     libraries = {"torch": str(torch.__version__), "numpy": np.__version__, "opencv": cv2.__version__}
@@ -85,15 +87,24 @@ def first_difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
         # Below 0.5 the tracker has left the target, and where it goes from there is chance.
         if not found and score > 0.5 and new["scores"].get(name, score) < score - _SCORE_TOLERANCE:
             found = f"Stage box: the {name} on the clip fell from {score:.2f} to {new['scores'][name]:.2f}."
-    facts = [{**each["versions"], "commit": each["upstream_commit"], "weights": each["weights_sha256"][:12]} for each in (old, new)]
-    changes = settings + [f"{name} {value} -> {facts[1].get(name)}" for name, value in facts[0].items() if facts[1].get(name) != value]
+    facts = [
+        {**each["versions"], "commit": each["upstream_commit"], "weights": each["weights_sha256"][:12]}
+        for each in (old, new)
+    ]
+    changes = settings + [
+        f"{name} {value} -> {facts[1].get(name)}"
+        for name, value in facts[0].items()
+        if facts[1].get(name) != value
+    ]
     return found and found + (f" Changed since the baseline: {'; '.join(changes)}." if changes else "")
 
 
 def write_baseline(path: PathLike, records: list[dict[str, Any]]) -> None:
     text = json.dumps({"format": FORMAT, "trackers": records}, indent=1)
     # One line for each list of numbers keeps the file short and its diffs readable.
-    write_text(path, re.sub(r"\[\n[-+\d.e,\sNa]*\]", lambda numbers: "".join(numbers[0].split()), text) + "\n")
+    write_text(
+        path, re.sub(r"\[\n[-+\d.e,\sNa]*\]", lambda numbers: "".join(numbers[0].split()), text) + "\n"
+    )
 
 
 def read_baseline(path: PathLike) -> list[dict[str, Any]]:

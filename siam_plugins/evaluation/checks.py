@@ -67,17 +67,18 @@ class _Checks:
         branch.start(self.frames[0], self.truth[0])
         adapter, own = branch.adapter, tensors_in(branch.seen.get("crop"))
         _expect(own and adapter.initialised, "The host's init did not pass through the adapter's seam.")
-        frame = Driver(self.tracker).in_host_colour(self.frames[0])
-        error = disagreement(own[:1], tensors_in(adapter.template_inputs(frame))[:1])
-        _expect(error < 0.01, f"The adapter's template crop differs from the host's own by {error:.0%}.")
         pose = adapter.get_pose() + np.array((3, 2, 4, 1))
         adapter.set_pose(pose)
-        _expect(np.allclose(adapter.get_pose(), pose, atol=1e-3), "get_pose does not return what set_pose set.")
+        _expect(
+            np.allclose(adapter.get_pose(), pose, atol=1e-3), "get_pose does not return what set_pose set."
+        )
         box = branch.advance(self.frames[1])
         _expect("response" in branch.seen, "The host's per-frame method did not pass through the seam.")
-        again = adapter.read_result(adapter.make_result(box, 0.5, frame))[0]
+        again = adapter.read_result(adapter.make_result(box, 0.5, self.frames[1]))[0]
         _expect(np.allclose(again, box, atol=1e-3), "read_result does not undo make_result.")
-        return adapter.name
+        return adapter.name + (
+            "" if branch.crops_like_host else ", but only the host's init can crop its templates"
+        )
 
     def off_equals_stock(self) -> None:
         off = self._track(TripletWrapper(self.tracker, preset="off", engine="eager"))
@@ -100,7 +101,9 @@ class _Checks:
         if runner.engine == "eager":
             raise _Skipped(f"Nothing was compiled: {runner.reason or 'the eager engine was asked for'}.")
         # Twice the allowance of one step, because the template's rounding adds to the search's.
-        _expect(worst <= 2 * tolerance(runner.engine, runner.precision), f"The outputs differ by {worst:.2%}.")
+        _expect(
+            worst <= 2 * tolerance(runner.engine, runner.precision), f"The outputs differ by {worst:.2%}."
+        )
         return f"{runner.engine} {runner.precision}, within {worst:.0e}"
 
     def runs_repeat(self) -> None:
@@ -119,8 +122,14 @@ class _Checks:
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        runs = {"stock": self._track(TripletWrapper(self.tracker, preset="off", engine="eager")), "wrapped": self._wrapped}
-        scores = {f"{name} mean IoU": round(float(iou(boxes, self.truth[1:]).mean()), 3) for name, boxes in runs.items()}
+        runs = {
+            "stock": self._track(TripletWrapper(self.tracker, preset="off", engine="eager")),
+            "wrapped": self._wrapped,
+        }
+        scores = {
+            f"{name} mean IoU": round(float(iou(boxes, self.truth[1:]).mean()), 3)
+            for name, boxes in runs.items()
+        }
         return baseline.record(self.tracker, scores)
 
     @cached_property
@@ -141,7 +150,8 @@ class _Checks:
         public = {f"network.{name}": value for name, value in vars(adapter.network).items() if name[0] != "_"}
         public.pop("network.training")  # wrapping is allowed to put the network in eval mode
         state = {
-            name: [_comparable(leaf) for leaf in tree_flatten(value)[0]] for name, value in (vars(self.tracker) | public).items()
+            name: [_comparable(leaf) for leaf in tree_flatten(value)[0]]
+            for name, value in (vars(self.tracker) | public).items()
         }
         return state | {"weights": weights_hash(self.tracker), "settings": adapter.settings()}
 
@@ -175,14 +185,26 @@ def run_checks(
         against: a baseline to compare with.
         record: where to store a new baseline, which happens only if nothing failed.
     """
-    trackers = tuple(host for each in trackers for host in (each._session.recipe.hosts if isinstance(each, Wrapper) else [each]))
+    trackers = tuple(
+        host
+        for each in trackers
+        for host in (each._session.recipe.hosts if isinstance(each, Wrapper) else [each])
+    )
     recorded = baseline.read_baseline(against) if against else []
     if against and len(recorded) != len(trackers):
         raise InputError(f"{against} records {len(recorded)} trackers, but {len(trackers)} were given.")
     outcomes, suites = [], [_Checks(tracker, options) for tracker in trackers]
     for index, suite in enumerate(suites):
-        checks = [suite.adapter_fits, suite.off_equals_stock, suite.engine_agrees_with_eager, suite.runs_repeat, suite.host_unchanged]
-        named: dict[str, Callable[[], str | None]] = {check.__name__.replace("_", " "): check for check in checks}
+        checks = [
+            suite.adapter_fits,
+            suite.off_equals_stock,
+            suite.engine_agrees_with_eager,
+            suite.runs_repeat,
+            suite.host_unchanged,
+        ]
+        named: dict[str, Callable[[], str | None]] = {
+            check.__name__.replace("_", " "): check for check in checks
+        }
         if against:
             named["matches baseline"] = partial(suite.matches, recorded[index])
         prefix = f"branch {index}: " if len(suites) > 1 else ""
@@ -203,13 +225,23 @@ def failed(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def write_junit(path: PathLike, outcomes: list[Outcome]) -> None:
-    counts = {"tests": len(outcomes), "failures": len(failed(outcomes)), "skipped": sum(each.result == "skipped" for each in outcomes)}
+    counts = {
+        "tests": len(outcomes),
+        "failures": len(failed(outcomes)),
+        "skipped": sum(each.result == "skipped" for each in outcomes),
+    }
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", {name: str(count) for name, count in counts.items()}, name="siam-plugins")
+    suite = ElementTree.SubElement(
+        root, "testsuite", {name: str(count) for name, count in counts.items()}, name="siam-plugins"
+    )
     for outcome in outcomes:
-        case = ElementTree.SubElement(suite, "testcase", classname="siam-plugins", name=outcome.name, time=f"{outcome.seconds:.2f}")
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="siam-plugins", name=outcome.name, time=f"{outcome.seconds:.2f}"
+        )
         if outcome.result != "passed":
-            ElementTree.SubElement(case, "failure" if outcome.result == "failed" else "skipped", message=outcome.detail)
+            ElementTree.SubElement(
+                case, "failure" if outcome.result == "failed" else "skipped", message=outcome.detail
+            )
     write_text(path, ElementTree.tostring(root, encoding="unicode"))
 
 

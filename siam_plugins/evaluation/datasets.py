@@ -103,7 +103,9 @@ def read_dataset(root: PathLike, subset: str | None = None) -> list[Sequence]:
         folder, subset = folder / subset, None
     sequences = _with_unique_names(list(_sequences_under(folder, folder, _SEARCH_DEPTH)), folder)
     if not any(sequence.label_file for sequence in sequences):
-        raise InputError(f"{folder} holds no sequence: a folder with frames or a video, and a groundtruth.txt.")
+        raise InputError(
+            f"{folder} holds no sequence: a folder with frames or a video, and a groundtruth.txt."
+        )
     return _only(sequences, subset, folder) if subset else sequences
 
 

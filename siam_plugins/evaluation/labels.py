@@ -40,10 +40,12 @@ def read_boxes(path: Path) -> Array:
         if values == [0]:  # how newer VOT editions mark an absent target
             values = [np.nan] * 4
         if len(values) not in (4, 8):
-            raise InputError(f"{where}: expected 4 numbers (x, y, w, h) or 8 (a polygon), found {len(values)}.")
+            raise InputError(
+                f"{where}: expected 4 numbers (x, y, w, h) or 8 (a polygon), found {len(values)}."
+            )
         if re.fullmatch(r"\d+,\d+( +\d+,\d+){3}", line.strip()):
             raise InputError(f"{where}: {line.strip()!r} could be 4 numbers or 8. Use decimal points.")
-        rows.append(values if len(values) == 4 else _polygon_box(np.reshape(values, (4, 2))))
+        rows.append(values if len(values) == 4 else polygon_box(np.reshape(values, (4, 2))))
     if not rows:
         raise InputError(f"{path} holds no boxes.")
     return _by_header(np.array(rows), header, path)
@@ -58,7 +60,7 @@ def read_numbers(path: Path) -> Array:
 
 
 def is_visible(boxes: Array) -> Array:
-    return np.isfinite(boxes).all(axis=-1) & (boxes[..., 2:] > 0).all(axis=-1)
+    return np.asarray(np.isfinite(boxes).all(axis=-1) & (boxes[..., 2:] > 0).all(axis=-1))
 
 
 def _cells(line: str) -> list[str]:
@@ -69,7 +71,7 @@ def _cells(line: str) -> list[str]:
     return re.split(r"\s*[,|]\s*|\s+", line)
 
 
-def _polygon_box(corners: Array) -> list[float]:
+def polygon_box(corners: Array) -> list[float]:
     """VOT's rule: the bounding box, shrunk about the polygon's centre to the polygon's area."""
     extent = corners.max(axis=0) - corners.min(axis=0)
     area = np.linalg.norm(corners[0] - corners[1]) * np.linalg.norm(corners[1] - corners[2])
@@ -89,5 +91,7 @@ def _by_header(rows: Array, header: list[str], path: Path) -> Array:
     elif column.keys() == {"cx", "cy", "w", "h"}:
         column |= {"x": column["cx"] - column["w"] / 2, "y": column["cy"] - column["h"] / 2}
     elif column.keys() != set("xywh"):
-        raise InputError(f"{path}: cannot tell what the columns {', '.join(header)} are. Name them x, y, w, h.")
+        raise InputError(
+            f"{path}: cannot tell what the columns {', '.join(header)} are. Name them x, y, w, h."
+        )
     return np.stack([column[role] for role in "xywh"], axis=1)

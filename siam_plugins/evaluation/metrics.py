@@ -67,7 +67,11 @@ class Difference:
     verdict: str
 
     def __str__(self) -> str:
-        interval = "" if self.low is None or self.high is None else f" [{100 * self.low:+.1f}, {100 * self.high:+.1f}]"
+        interval = (
+            ""
+            if self.low is None or self.high is None
+            else f" [{100 * self.low:+.1f}, {100 * self.high:+.1f}]"
+        )
         return f"{100 * self.mean:+.1f}{interval}"
 
 

@@ -1,8 +1,8 @@
 """Facts about OTB that its folders do not record."""
 
-_IN_2013_AND_50 = """Basketball Bolt Car4 CarDark CarScale Couple David Deer Dudek Football Freeman4 Girl Ironman
-Jumping Liquor Matrix MotorRolling Shaking Singer2 Skating1 Skiing Soccer Sylvester Tiger2 Trellis Walking
-Walking2 Woman"""
+_IN_2013_AND_50 = """Basketball Bolt Car4 CarDark CarScale Couple David Deer Dudek Football Freeman4 Girl
+Ironman Jumping Liquor Matrix MotorRolling Shaking Singer2 Skating1 Skiing Soccer Sylvester Tiger2
+Trellis Walking Walking2 Woman"""
 _ONLY_2013 = """Boy Coke Crossing David2 David3 Dog1 Doll FaceOcc1 FaceOcc2 Fish FleetFace Football1 Freeman1
 Freeman3 Jogging Lemming Mhyang MountainBike Singer1 Subway Suv Tiger1"""
 _ONLY_50 = """Biker Bird1 BlurBody BlurCar2 BlurFace BlurOwl Box Car1 ClifBar Crowds Diving DragonBaby Human3

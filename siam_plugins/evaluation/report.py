@@ -64,7 +64,13 @@ def _plot(evaluation: Evaluation, curve: str, thresholds: Any, label: str) -> st
     for variant in evaluation.variants:
         mean = np.mean([getattr(run, curve) for run in evaluation.curves_of(variant)], axis=0)
         axes.plot(thresholds, mean, label=variant.replace("$", r"\$"))
-    axes.set(title=curve.capitalize(), xlabel=label, ylabel="Share of frames", xlim=thresholds[[0, -1]], ylim=(0, 1))
+    axes.set(
+        title=curve.capitalize(),
+        xlabel=label,
+        ylabel="Share of frames",
+        xlim=thresholds[[0, -1]],
+        ylim=(0, 1),
+    )
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(buffer := io.BytesIO(), format="svg")
@@ -75,7 +81,8 @@ def _pictures(evaluation: Evaluation, variant: str, name: str, won: bool) -> lis
     """The first frame, and the frame of each third of the sequence in which the trackers differ most."""
     sign, truth = 1 if won else -1, evaluation.truth[name]
     gaps = [
-        sign * (evaluation.overlaps(variant, name, start) - evaluation.overlaps(evaluation.baseline, name, start))
+        sign
+        * (evaluation.overlaps(variant, name, start) - evaluation.overlaps(evaluation.baseline, name, start))
         for start in range(evaluation.starts)
     ]
     start = int(np.argmax([gap.mean() for gap in gaps]))
@@ -102,5 +109,7 @@ def _timelines(evaluation: Evaluation, variant: str) -> dict[str, Any]:
     names = sorted({branch for each in branches.values() for branch in each})
     return {
         "hues": {name: round(210 + 360 * index / len(names)) for index, name in enumerate(names)},
-        "rows": {name: [(key, len(list(run))) for key, run in groupby(each)] for name, each in branches.items()},
+        "rows": {
+            name: [(key, len(list(run))) for key, run in groupby(each)] for name, each in branches.items()
+        },
     }

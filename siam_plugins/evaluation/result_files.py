@@ -19,7 +19,10 @@ def write_results(evaluation: Evaluation, output: Path) -> None:
             name = sequence.name
             runs = [evaluation.runs[variant, name, start] for start in range(evaluation.starts)]
             if sequence.is_got10k or name not in evaluation.truth:
-                own = {f"{name}/{name}_{index + 1:03d}.txt": _rows(run.boxes, 3) for index, run in enumerate(runs)}
+                own = {
+                    f"{name}/{name}_{index + 1:03d}.txt": _rows(run.boxes, 3)
+                    for index, run in enumerate(runs)
+                }
                 own[f"{name}/{name}_time.txt"] = _rows(zip(*(run.seconds for run in runs), strict=True), 8)
                 files |= {f"{variant}/{path}": text for path, text in own.items()}
                 # The server takes the benchmark's own first box only.
@@ -34,7 +37,10 @@ def write_results(evaluation: Evaluation, output: Path) -> None:
         for name in evaluation.failures:  # an earlier run's file must not pass for this one's
             (output / "results" / variant / f"{name}.txt").unlink(missing_ok=True)
         if submission and not evaluation.failures:
-            with replacing(output / f"{variant}-got10k.zip") as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+            with (
+                replacing(output / f"{variant}-got10k.zip") as scratch,
+                zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
+            ):
                 for path, text in submission.items():
                     archive.writestr(path, text)
 

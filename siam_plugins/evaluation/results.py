@@ -55,9 +55,13 @@ class Evaluation:
                 self.failures[sequence.name] = str(error)
                 continue
             self.truth[sequence.name] = truth
-            for place in (place for variant in self.variants for place in self._places(variant, [sequence.name])):
+            for place in (
+                place for variant in self.variants for place in self._places(variant, [sequence.name])
+            ):
                 run = self.runs[place]
-                self.curves[place] = measure(np.array(run.boxes), truth, np.array(run.seconds), covers, run.frame_size)
+                self.curves[place] = measure(
+                    np.array(run.boxes), truth, np.array(run.seconds), covers, run.frame_size
+                )
         return self
 
     def curves_of(self, variant: str, names: list[str] | None = None) -> list[Curves]:
@@ -101,7 +105,9 @@ class Evaluation:
         return {
             "confidence_auroc": separation(column("confidence")),
             "host_score_auroc": separation(column("score")),
-            "good_frames_called_lost": float((states[good] == "lost").mean()) if states.size and good.any() else None,
+            "good_frames_called_lost": float((states[good] == "lost").mean())
+            if states.size and good.any()
+            else None,
         }
 
     def overlaps(self, variant: str, name: str, start: int) -> Array:

@@ -71,7 +71,9 @@ def evaluate(
                 else:
                     missing.append(start)
             if missing:
-                tasks.append(Task(sequence, variant, setup, fingerprints[variant], tuple(missing), seed, threads))
+                tasks.append(
+                    Task(sequence, variant, setup, fingerprints[variant], tuple(missing), seed, threads)
+                )
 
     def work(task: Task) -> int:
         return lengths[task.sequence.name] * len(task.starts)

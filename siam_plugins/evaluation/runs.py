@@ -98,7 +98,7 @@ def perform(task: Task) -> dict[int, Run]:
     runs = {start: Run() for start in task.starts}
     lead = drivers[task.starts[0]]
     # Benchmarks' toolkits hand labels to a tracker as they are, whichever pixel it counts from.
-    shift = np.array((1, 1, 0, 0)) * lead.adapter.origin
+    shift = lead.adapter.host_box(np.zeros(4))
     for index, frame in enumerate(footage.frames()):
         own_frame = lead.in_host_colour(frame)
         for start, driver in drivers.items():

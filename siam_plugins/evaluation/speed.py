@@ -50,16 +50,16 @@ class _TimedRunner:
         return outputs
 
 
-def time_variants(variants: Mapping[str, Setup], frames: Sequence[Array], box: Array, count: int) -> dict[str, Timing | str]:
-    """Track `count` frames, looping over `frames`. A variant that cannot run here gets the reason.
+def time_trackers(
+    trackers: Mapping[str, Any], frames: Sequence[Array], box: Array, count: int
+) -> dict[str, Timing | str]:
+    """Track `count` frames, looping over `frames`. A tracker that cannot run here gets the reason.
 
-    Variants take turns every few frames, so that a busy machine slows all of them alike.
+    Trackers take turns every few frames, so that a busy machine slows all of them alike.
     """
-    hosts = {host_key: setup.build_hosts() for host_key, setup in {repr(each.hosts): each for each in variants.values()}.items()}
     outcomes: dict[str, Timing | str] = {}
     running = []
-    for name, setup in variants.items():
-        tracker = setup.wrap(hosts[repr(setup.hosts)])
+    for name, tracker in trackers.items():
         try:
             driver = _started(tracker if isinstance(tracker, Wrapper) else stock_copy(tracker), frames, box)
         except EngineError as error:
@@ -70,7 +70,9 @@ def time_variants(variants: Mapping[str, Setup], frames: Sequence[Array], box: A
             timing.engine = tracker.engine
             for branch in tracker._session.branches:
                 stages = {key: "template" if key == "template" else "network" for key in branch.runners}
-                branch.runners = {key: _TimedRunner(branch.runners[key], stages[key], timing) for key in stages}
+                branch.runners = {
+                    key: _TimedRunner(branch.runners[key], stages[key], timing) for key in stages
+                }
         running.append((driver, timing))
     own_frames = [running[0][0].in_host_colour(frame) for frame in frames] if running else []
     for turn in range(0, count, _TURN):

@@ -21,7 +21,9 @@ def overall(evaluation: Evaluation) -> Table:
     for variant in evaluation.variants:
         scores, difference = evaluation.scores(variant), evaluation.difference(variant)
         comparison = ["", ""] if variant == evaluation.baseline else [str(difference), difference.verdict]
-        rows.append([variant, *(f"{100 * scores[key]:.1f}" for key in _SCORES), f"{scores['fps']:.0f}", *comparison])
+        rows.append(
+            [variant, *(f"{100 * scores[key]:.1f}" for key in _SCORES), f"{scores['fps']:.0f}", *comparison]
+        )
     return rows
 
 

@@ -26,13 +26,17 @@ def changed(setup: Setup, values: Mapping[str, Any]) -> Setup:
     return replace(setup, selection=setup.selection | selection)
 
 
-def sweep(sequences: list[Sequence], setup: Setup, option: str, values: list[Any], **running: Any) -> Evaluation:
+def sweep(
+    sequences: list[Sequence], setup: Setup, option: str, values: list[Any], **running: Any
+) -> Evaluation:
     """The stock host beside each value of one option. `running` goes to `evaluate`."""
     variants = {f"{option}={value}": changed(setup, {option: value}) for value in values}
     return evaluate(sequences, {"stock": setup.stock(), **variants}, **running)
 
 
-def tune(sequences: list[Sequence], setup: Setup, trials: int, seed: int = 0, **running: Any) -> tuple[Setup, Evaluation]:
+def tune(
+    sequences: list[Sequence], setup: Setup, trials: int, seed: int = 0, **running: Any
+) -> tuple[Setup, Evaluation]:
     """The best setup found on half of the sequences, and its comparison with `setup` on the other half."""
     optuna = require("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -67,7 +71,11 @@ def _halves(sequences: list[Sequence], seed: int) -> tuple[list[Sequence], list[
     sources = [each.footage.files[0] if each.footage else each.name for each in sequences]
     distinct = list(dict.fromkeys(sources))
     if len(distinct) < 2:
-        raise InputError("Tuning needs at least two videos: one to search on, and one to score the winner on.")
+        raise InputError(
+            "Tuning needs at least two videos: one to search on, and one to score the winner on."
+        )
     searched = {distinct[index] for index in np.random.default_rng(seed).permutation(len(distinct))[::2]}
     pairs = list(zip(sequences, sources, strict=True))
-    return [each for each, key in pairs if key in searched], [each for each, key in pairs if key not in searched]
+    return [each for each, key in pairs if key in searched], [
+        each for each, key in pairs if key not in searched
+    ]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..boxes import Array
+from ..errors import InputError
 from ..files import PathLike
 from .private import Substitutes
 from .repairs import LegacyTorch
@@ -30,6 +31,9 @@ class Tap(Protocol):
 
     def respond(self, search: Any, template: Template) -> Maps: ...
 
+    def stay_eager(self, reason: str) -> None:
+        """The search step depends on something that a compiled graph would hold fixed."""
+
 
 class Adapter(ABC):
     """Upstream knowledge, and no algorithm. An instance serves one tracker object."""
@@ -46,6 +50,8 @@ class Adapter(ABC):
     network_attribute: ClassVar[str] = "model"
     needs_legacy_torch: ClassVar[bool] = False
     """Whether the host hard-codes `.cuda()` or calls `.ptp()`."""
+    traceable_template: ClassVar[bool] = True
+    """False where `embed_template` is known to need PyTorch itself."""
     cfg: Any = None
     """Where the upstream keeps its settings in a global: this adapter's snapshot of them."""
 
@@ -62,10 +68,13 @@ class Adapter(ABC):
 
     @classmethod
     @abstractmethod
-    def load(
-        cls, repo: PathLike | None, config: PathLike | None, weights: PathLike | None, device: torch.device
-    ) -> Any:
+    def load(cls, repo: PathLike | None, config: Any, weights: PathLike | None, device: torch.device) -> Any:
         """Build the stock tracker. With `weights` None, its network is left as constructed."""
+
+    @classmethod
+    def refuse_config(cls, config: Any) -> None:
+        if config is not None:
+            raise InputError(f"The tracker {cls.name!r} takes no config file.")
 
     # The host's state
 
@@ -97,7 +106,7 @@ class Adapter(ABC):
         return False
 
     def reset(self) -> None:  # noqa: B027
-        """Clear what the host's `init` wrongly carries over from its last target."""
+        """Called before each `init`. Clear what the host would wrongly carry over from its last target."""
 
     def settings(self) -> dict[str, str]:
         """The host's tracking settings as text, for baselines and for telling results apart."""
@@ -150,6 +159,10 @@ class Adapter(ABC):
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
+
+    def host_box(self, box: Array) -> Array:
+        """A 0-based box as the host numbers it."""
+        return box + self.origin * np.array((1, 1, 0, 0))
 
     def repairs(self) -> AbstractContextManager[Any]:
         """The context in which the host's code runs."""

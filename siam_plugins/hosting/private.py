@@ -69,7 +69,7 @@ def _rebuilt(function: FunctionType, substitutes: Substitutes) -> FunctionType:
 
 def subclass(cls: type, *more_bases: type, **members: Any) -> type:
     """A subclass that prints like `cls`."""
-    return type(cls)(cls.__name__, (cls, *more_bases), {"__module__": cls.__module__, **members})  # type: ignore[misc]
+    return type(cls)(cls.__name__, (cls, *more_bases), {"__module__": cls.__module__, **members})
 
 
 def private_class(cls: type, substitutes: Substitutes) -> type:
@@ -99,7 +99,9 @@ def rebound(value: Any, old: object, new: object) -> Any:
         return MethodType(rebound(value.__func__, old, new), new)
     if isinstance(value, FunctionType) and value.__closure__:
         cells = [
-            CellType(rebound(held, old, new)) if held is old or getattr(held, "__self__", None) is old else cell
+            CellType(rebound(held, old, new))
+            if held is old or getattr(held, "__self__", None) is old
+            else cell
             for cell in value.__closure__
             for held in [_content(cell)]
         ]
@@ -116,7 +118,7 @@ def module_view(module: nn.Module, cls: type | None = None) -> Any:
 
 
 def copied(value: T) -> T:
-    """A copy of tracker state: arrays and helpers are copied, tensors detached, networks and functions shared."""
+    """Tracker state with arrays and helpers copied, tensors detached, networks and functions shared."""
     item: Any = value
     if isinstance(item, torch.Tensor):
         item = item.detach().clone()

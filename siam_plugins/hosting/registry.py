@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,13 @@ ENTRY_POINT_GROUP = "siam_plugins.adapters"
 
 @functools.cache
 def adapters() -> dict[str, type[Adapter]]:
-    return {entry.name: entry.load() for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    found = {}
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            found[entry.name] = entry.load()
+        except Exception as error:  # another package's broken adapter must not stop the rest
+            warnings.warn(f"The adapter {entry.value} cannot be imported: {error!r}", stacklevel=2)
+    return found
 
 
 def find_adapter(host: Any) -> type[Adapter]:
@@ -46,7 +53,9 @@ def stock_copy(host: Any) -> Any:
 def _describe(host: Any) -> str:
     if isinstance(host, type):
         return f"the class {host.__name__}: pass an instance of it"
-    files = (member.__code__.co_filename for member in vars(type(host)).values() if hasattr(member, "__code__"))
+    files = (
+        member.__code__.co_filename for member in vars(type(host)).values() if hasattr(member, "__code__")
+    )
     where = next(files, None)
     return f"{type(host).__module__}.{type(host).__name__}" + (f", defined in {where}" if where else "")
 

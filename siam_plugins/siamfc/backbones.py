@@ -21,7 +21,9 @@ class AlexNet(nn.Sequential):
         self.widths, self.groups = tuple(widths), tuple(groups)
         for index, (inputs, outputs) in enumerate(zip((3, *widths), widths, strict=False)):
             stride = 2 if index == 0 else 1
-            layers = nn.Sequential(nn.Conv2d(inputs, outputs, self._KERNELS[index], stride, groups=groups[index]))
+            layers = nn.Sequential(
+                nn.Conv2d(inputs, outputs, self._KERNELS[index], stride, groups=groups[index])
+            )
             if index < 4:
                 layers.extend([nn.BatchNorm2d(outputs, eps=1e-6, momentum=0.05), nn.ReLU(inplace=True)])
             if index < 2:
@@ -37,7 +39,9 @@ class AlexNet(nn.Sequential):
         """An untrained network with the widths of a checkpoint."""
         names = [f"backbone.conv{number}.0.weight" for number in range(1, 6)]
         if missing := [name for name in names if name not in weights]:
-            raise InputError(f"{path} is not a checkpoint in siamfc-pytorch's format: it has no {missing[0]}.")
+            raise InputError(
+                f"{path} is not a checkpoint in siamfc-pytorch's format: it has no {missing[0]}."
+            )
         widths = [weights[name].shape[0] for name in names]
         groups = [inputs // weights[name].shape[1] for inputs, name in zip((3, *widths), names, strict=False)]
         return cls(widths, groups)

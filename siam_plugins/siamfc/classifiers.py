@@ -51,7 +51,9 @@ class _ResidualBlock(nn.Module):
         self.conv2, self.bn2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False), nn.BatchNorm2d(outputs)
         self.downsample = nn.Sequential()
         if stride > 1:
-            self.downsample.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)])
+            self.downsample.extend(
+                [nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)]
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x))))) + self.downsample(x))
@@ -97,7 +99,11 @@ def classifier_network(name: str, weights: PathLike | None) -> Network:
 
 def _loaded(trunk: nn.Module, path: PathLike) -> ClassifierFeatures:
     file = existing_file(path, "weights")
-    state = require("safetensors.torch", "hub").load_file(file) if file.suffix == ".safetensors" else read_weights(file)
+    state = (
+        require("safetensors.torch", "hub").load_file(file)
+        if file.suffix == ".safetensors"
+        else read_weights(file)
+    )
     state = {name: value for name, value in state.items() if name in trunk.state_dict()}
     if problems := mismatches(trunk, state):
         raise InputError(f"{path} does not hold this classifier's weights. First: {problems[0]}.")
@@ -110,7 +116,9 @@ def _resnet_file() -> str:
     # Asking the cache first keeps a machine that has the file off the network.
     cached = hub.try_to_load_from_cache(RESNET_REPOSITORY, "model.safetensors")
     try:
-        return cached if isinstance(cached, str) else hub.hf_hub_download(RESNET_REPOSITORY, "model.safetensors")
+        return (
+            cached if isinstance(cached, str) else hub.hf_hub_download(RESNET_REPOSITORY, "model.safetensors")
+        )
     except Exception as error:  # the hub's HTTP client has its own error types
         raise InputError(f"Cannot download {RESNET_REPOSITORY}: {error} Give `weights` instead.") from error
 

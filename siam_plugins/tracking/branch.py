@@ -10,9 +10,11 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
-from ..boxes import Array
+from ..boxes import Array, to_box
 from ..engines import Runner
+from ..engines.runner import disagreement, tensors_in
 from ..errors import UnsupportedTrackerError
 from ..hosting.adapter import Maps, Template
 from ..hosting.private import Substitutes, copied, private_class, rebound, subclass
@@ -30,6 +32,8 @@ class Call:
     kwargs: dict[str, Any]
 
 
+_MODULE_PLUMBING = frozenset(vars(torch.nn.Module()))
+_SAME_CROP = 0.01
 Responder = Callable[[Any, Template], Maps]
 
 
@@ -41,7 +45,9 @@ class Branch:
         front: a class to put ahead of the host's, for the branch that the user will hold.
     """
 
-    def __init__(self, tracker: Any, name: str, options: dict[str, Any], cfg: Any, front: type | None) -> None:
+    def __init__(
+        self, tracker: Any, name: str, options: dict[str, Any], cfg: Any, front: type | None
+    ) -> None:
         adapter_class = find_adapter(tracker)
         self.name = name
         self.options: Options = resolve(options, adapter_class.head)
@@ -55,14 +61,21 @@ class Branch:
         own_class = subclass(front, self.host_class) if front else self.host_class
         self.host: Any = object.__new__(own_class)
         for key, value in state.items():
-            vars(self.host)[key] = copied(rebound(value, tracker, self.host) if callable(value) else value)
+            self.host.__dict__[key] = copied(rebound(value, tracker, self.host) if callable(value) else value)
 
         self.adapter = adapter = adapter_class(self.host)
         adapter.network.eval()
         self._responder: Responder | None = None
+        self._template_inputs: tuple[Any, ...] = ()
+        self.crops_like_host, self._init_call = True, Call((), {})
         engine = (adapter.network, self.options.engine, self.options.precision)
+        eager = (adapter.network, "eager", "fp32")
         self.runners = {
-            "template": Runner("The template step", adapter.embed_template, *engine),
+            "template": Runner(
+                "The template step",
+                adapter.embed_template,
+                *(engine if adapter.traceable_template else eager),
+            ),
             "embed": Runner("The search embedding", adapter.embed_search, *engine),
             "search": Runner("The search step", self.fused_search, *engine, variant=self._fusion_key()),
         }
@@ -76,6 +89,7 @@ class Branch:
     # What the adapter's seam calls
 
     def embed_template(self, *inputs: Any) -> Template:
+        self._template_inputs = tree_map_only(Tensor, torch.clone, inputs)
         with torch.no_grad():
             return self.runners["template"](*inputs)
 
@@ -88,6 +102,9 @@ class Branch:
             return self._responder(search, template)
         with torch.no_grad():
             return self.search(search, [template])["maps"]
+
+    def stay_eager(self, reason: str) -> None:
+        self.runners["search"].stay_eager(reason)
 
     # What the algorithms call
 
@@ -103,31 +120,52 @@ class Branch:
         for runner in self.runners.values():
             runner.forget()
         self.adapter.reset()
-        call = call or Call((), {})
-        return self.host_class.init(self.host, frame, box, *call.args, **call.kwargs)
+        self._init_call = call or Call((), {})
+        result = self._host_init(frame, box)
+        hosts, ours = tensors_in(self._template_inputs), tensors_in(self.adapter.template_inputs(frame))
+        self.crops_like_host = disagreement([each.cpu() for each in hosts], ours) < _SAME_CROP
+        return result
 
     def step(self, frame: Array, call: Call | None, responder: Responder) -> Any:
         call = call or Call(self.adapter.step_arguments(), {})
         self._responder = responder
         try:
-            return getattr(self.host_class, self.adapter.step_method)(self.host, frame, *call.args, **call.kwargs)
+            return getattr(self.host_class, self.adapter.step_method)(
+                self.host, frame, *call.args, **call.kwargs
+            )
         finally:
             self._responder = None
 
     def crop_template(self, frame: Array) -> Template:
         """A template of whatever is at the host's current pose."""
-        return self.embed_template(*self.adapter.template_inputs(frame))
+        if self.crops_like_host:
+            return self.embed_template(*self.adapter.template_inputs(frame))
+        # A fork prepares its template in a way of its own, so let its `init` do that, and undo the rest.
+        box = self.adapter.host_box(to_box(self.adapter.get_pose()))
+        with self.trial():
+            self._host_init(frame, box)
+            return self.adapter.get_template()
 
-    def snapshot(self) -> dict[str, Any]:
-        """The host's state, apart from its network."""
-        state = vars(self.host)
-        return copied({key: state[key] for key in state if key != self.adapter.network_attribute})
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The host's state, and what it has left on its view of the network."""
+        state = dict(vars(self.host))
+        view = state.pop(self.adapter.network_attribute)
+        return copied(state), {name: value for name, value in vars(view).items() if _is_state(name, value)}
 
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        state = vars(self.host)
-        network = state[self.adapter.network_attribute]
+    def restore(self, snapshot: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        state, name = vars(self.host), self.adapter.network_attribute
+        view = state[name]
         state.clear()
-        state.update(snapshot, **{self.adapter.network_attribute: network})
+        state.update(snapshot[0], **{name: view})
+        for stale in [key for key, value in vars(view).items() if _is_state(key, value)]:
+            del vars(view)[stale]
+        vars(view).update(snapshot[1])
+
+    def take_state(self, other: "Branch") -> None:
+        self.restore(other.snapshot())
+        self.crops_like_host, self._init_call = other.crops_like_host, other._init_call
+        if other.adapter.initialised:
+            self.adapter.set_template(other.adapter.get_template())
 
     @contextmanager
     def trial(self) -> Iterator[None]:
@@ -138,9 +176,16 @@ class Branch:
         finally:
             self.restore(before)
 
+    def _host_init(self, frame: Array, box: Any) -> Any:
+        return self.host_class.init(self.host, frame, box, *self._init_call.args, **self._init_call.kwargs)
+
     def _fusion_key(self) -> tuple[Any, ...]:
         options = self.options
         return (options.weight, options.centerness_weight, options.regression_share, options.normalise)
+
+
+def _is_state(name: str, value: Any) -> bool:
+    return name not in _MODULE_PLUMBING and not callable(value)
 
 
 def _take_overrides(state: dict[str, Any], tracker: Any, names: Sequence[str]) -> dict[str, Any]:

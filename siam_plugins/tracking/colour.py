@@ -41,8 +41,10 @@ class ColourModel:
         (core_x, core_y), (box_x, box_y) = near.bands(pose[:2] - near.centre, np.outer((_CORE, 1), pose[2:]))
         masks = np.outer(core_y, core_x), 1 - np.outer(box_y, box_x)
         counts = np.array([np.bincount(near.bins.ravel(), mask.ravel(), _LEVELS**3) for mask in masks])
-        counts /= counts.sum(axis=1, keepdims=True) + 1e-6
-        self._histograms = counts if self._histograms is None else (1 - _RATE) * self._histograms + _RATE * counts
+        counts = counts / (counts.sum(axis=1, keepdims=True) + 1e-6)
+        self._histograms = (
+            counts if self._histograms is None else (1 - _RATE) * self._histograms + _RATE * counts
+        )
         target, background = self._histograms + 1e-5
         self._likelihood = target / (target + background)
 
@@ -53,7 +55,9 @@ class ColourModel:
     def respond(self, near: Surroundings, grid: Grid, size: Array) -> Array:
         """(cells, cells): the mean likelihood in a box of `size` on each cell."""
         across, down = near.bands(grid.offsets[None], size[:, None])
-        return down @ self._likelihood.take(near.bins) @ across.T / (np.outer(down.sum(1), across.sum(1)) + 1e-3)
+        return (
+            down @ self._likelihood.take(near.bins) @ across.T / (np.outer(down.sum(1), across.sum(1)) + 1e-3)
+        )
 
     def fit(self, near: Surroundings, pose: Array) -> tuple[float, float]:
         """How far a box stands out from its surroundings, and how much more the target's colours spill

@@ -1,6 +1,7 @@
 """Follows one target with one branch. A frame is `look`, then `settle`; selection happens in between."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..boxes import Array, as_tuple, to_box
 from ..inputs import MAX_BOX_IN_FRAMES
 from ..status import State, Status
 from .branch import Branch, Call
-from .confidence import Confidence, probability
+from .confidence import Confidence, Verdict, probability
 from .observer import Observer, Peers
 from .recovery import Recovery
 from .sighting import Sighting
@@ -17,7 +18,6 @@ from .size import SizeKeeper
 
 _VELOCITY_RATE = 0.4
 _APPEARANCE_EVERY = 5
-_LEARN_ABOVE, _SEARCH_BELOW, _NO_EVIDENCE = 0.0, 0.0, -6.0
 _HOLD_SIZE_BELOW = {"linear": 0.2, "logit": 0.43}  # of the usual peak
 _SIZE_LEAD = {"linear": 0.0, "logit": 0.4}  # frames; a host's smoothing makes its size trail the target's
 
@@ -29,7 +29,7 @@ class Follower:
     def start(self, frame: Array | None) -> None:
         """The host has just been initialised on `frame`, or was before it was wrapped."""
         options, pose = self.branch.options, self.branch.adapter.get_pose()
-        self._observer, self._confidence = Observer(self.branch, frame), Confidence()
+        self._observer, self._confidence = Observer(self.branch, frame), Confidence(self.branch.adapter.head)
         self._recovery = Recovery(pose) if options.recovery else None
         self._first_size = pose[2:]
         self._size: SizeKeeper | None = None
@@ -40,6 +40,8 @@ class Follower:
             sighting = self.rehearse(frame)
             sighting.pose = pose
             self._measure(frame, sighting)
+            if self._recovery:
+                self._recovery.survey(frame, sighting, self._observer, partial(self._try, frame, None))
 
     def rehearse(self, frame: Array) -> Sighting:
         """A look that leaves the host where it was."""
@@ -60,18 +62,14 @@ class Follower:
         except Exception:
             adapter.set_pose(previous)
             raise
-        doubtful = self._confidence.smoothed(sighting.evidence) < _SEARCH_BELOW
-        if self._recovery and recover and doubtful and sighting.response and not adapter.searching:
-
-            def look_at(pose: Array) -> Sighting:
-                with self.branch.trial():
-                    adapter.set_pose(pose)
-                    return self._look_from(pose, frame, call, ())
-
-            if found := self._recovery.search(frame, sighting, self._observer, look_at):
+        if self._recovery and recover and sighting.response and not adapter.searching:
+            evidence = self._confidence.smoothed(sighting.verdict.evidence)
+            if found := self._recovery.step(
+                frame, sighting, evidence, self._observer, partial(self._try, frame, call)
+            ):
                 sighting, self._previous, self._velocity = found, found.pose, np.zeros(2)
                 self._confidence.restart()
-        sighting.confidence = probability(self._confidence.smoothed(sighting.evidence))
+        sighting.confidence = probability(self._confidence.smoothed(sighting.verdict.evidence))
         return sighting
 
     def settle(self, frame: Array, sighting: Sighting) -> Any:
@@ -80,11 +78,14 @@ class Follower:
         if sighting.moved or not np.array_equal(pose, adapter.get_pose()):
             adapter.set_pose(pose)
         self._velocity = self._velocity + _VELOCITY_RATE * (pose[:2] - self._previous[:2] - self._velocity)
-        self._confidence.update(sighting.evidence, sighting.cues)
+        self._confidence.update(sighting.verdict, sighting.cues)
         state = State.LOST if adapter.searching else self._confidence.state
-        if self._recovery and state is State.TRACKING:
-            self._recovery.trust(pose)
-        trusted = state is not State.LOST and sighting.evidence > _LEARN_ABOVE
+        on_probation = self._recovery is not None and self._recovery.on_probation
+        trusted = (
+            state is not State.LOST
+            and (sighting.verdict.unbroken or state is State.TRACKING)
+            and not on_probation
+        )
         if trusted and self._frames - self._appearance_frame >= _APPEARANCE_EVERY:
             self._observer.learn_appearance(sighting)
             self._appearance_frame = self._frames
@@ -94,10 +95,18 @@ class Follower:
             self._template_frame = self._frames
 
         if options.steady_size:
-            sighting.move(np.concatenate([pose[:2], pose[2:] * (pose[2:] / self._previous[2:]) ** _SIZE_LEAD[adapter.head]]))
+            sighting.move(
+                np.concatenate(
+                    [pose[:2], pose[2:] * (pose[2:] / self._previous[2:]) ** _SIZE_LEAD[adapter.head]]
+                )
+            )
         confidence = min(sighting.confidence, probability(-2)) if adapter.searching else sighting.confidence
         self.status = Status(as_tuple(sighting.box), confidence, state, self.branch.name)
-        return adapter.make_result(sighting.box, confidence, frame, sighting.result) if sighting.moved else sighting.result
+        return (
+            adapter.make_result(sighting.box, confidence, frame, sighting.result)
+            if sighting.moved
+            else sighting.result
+        )
 
     def join(self, leader: "Follower") -> None:
         """Take up the box of the branch that has been running."""
@@ -114,6 +123,11 @@ class Follower:
             self.join(leader)
             self._observer.learn_template(frame)
 
+    def _try(self, frame: Array, call: Call | None, pose: Array) -> Sighting:
+        with self.branch.trial():
+            self.branch.adapter.set_pose(pose)
+            return self._look_from(pose, frame, call, ())
+
     def _look_from(self, previous: Array, frame: Array, call: Call | None, peers: Peers) -> Sighting:
         """One look from the host's pose, corrected and measured. `previous` is the last frame's pose."""
         adapter, options = self.branch.adapter, self.branch.options
@@ -123,27 +137,33 @@ class Follower:
         blind = sighting.response is not None and sighting.response.flat and options.preset != "off"
         if blind or not _plausible(sighting, limits.max()):
             sighting.pose, sighting.box, sighting.moved = previous, to_box(previous), True
-            sighting.evidence = _NO_EVIDENCE
             return sighting
         if options.momentum or options.recovery:
             sighting.move(np.concatenate([(sighting.pose[:2] + rounding).clip(0, limits), sighting.pose[2:]]))
         self._measure(frame, sighting)
         if options.steady_size and self._size:
-            weak = self._confidence.relative(sighting.cues, "peak") < _HOLD_SIZE_BELOW[adapter.head] if sighting.cues else True
+            weak = sighting.verdict.peak < _HOLD_SIZE_BELOW[adapter.head]
             size = self._size.corrected(previous[2:], sighting.pose[2:], sighting.spill, sighting.stretch)
             held = weak or self._confidence.state is State.LOST
-            sighting.move(np.concatenate([sighting.pose[:2], previous[2:] if held else np.minimum(size, limits)]))
+            sighting.move(
+                np.concatenate([sighting.pose[:2], previous[2:] if held else np.minimum(size, limits)])
+            )
         return sighting
 
     def _measure(self, frame: Array, sighting: Sighting) -> None:
         self._observer.measure(frame, sighting)
-        sighting.evidence = self._confidence.weigh(sighting.cues) if sighting.cues else self._confidence.evidence or 0.0
-        if self._size is None and sighting.cues:
+        if not sighting.cues:  # the host did not look, so nothing has changed
+            sighting.verdict = Verdict(evidence := self._confidence.evidence or 0.0, evidence, 1.0)
+            return
+        sighting.verdict = self._confidence.weigh(sighting.cues)
+        if self._size is None:
             self._size = SizeKeeper(self._first_size, sighting.spill, sighting.stretch)
 
 
 def _plausible(sighting: Sighting, frame_side: float) -> bool:
     """False for what no host means: NaN, no size, or a box that has run away from the frame."""
     numbers = [*sighting.pose.tolist(), *sighting.box.tolist()]
-    in_range = all(math.isfinite(number) and abs(number) < 2 * MAX_BOX_IN_FRAMES * frame_side for number in numbers)
+    in_range = all(
+        math.isfinite(number) and abs(number) < 2 * MAX_BOX_IN_FRAMES * frame_side for number in numbers
+    )
     return in_range and min(numbers[2:4]) >= 0.5 and min(numbers[6:]) > 0

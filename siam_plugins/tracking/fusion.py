@@ -9,6 +9,8 @@ from torch import Tensor
 from ..hosting.adapter import Maps
 from ..options import Options
 
+_MOST_CHANNELS = 96
+
 
 def fused_outputs(features: Tensor, responses: Sequence[Maps], options: Options) -> dict[str, Any]:
     """What a frame needs from the network.
@@ -19,7 +21,11 @@ def fused_outputs(features: Tensor, responses: Sequence[Maps], options: Options)
     """
     first, *recent = responses
     maps = fuse(first, recent[0], options) if recent else first
-    return {"maps": maps, "first": foreground(first["cls"]), "features": features[features.shape[0] // 2]}
+    middle = features[int(features.shape[0]) // 2]
+    # Only a plain correlation needs every channel afterwards. Of a wide network's, averages will do.
+    if "loc" in first and (group := -(-int(middle.shape[0]) // _MOST_CHANNELS)) > 1:
+        middle = middle[: int(middle.shape[0]) // group * group].reshape(-1, group, *middle.shape[1:]).mean(1)
+    return {"maps": maps, "first": foreground(first["cls"]), "features": middle}
 
 
 def fuse(first: Maps, recent: Maps, options: Options) -> Maps:

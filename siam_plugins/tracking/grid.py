@@ -25,7 +25,7 @@ class Grid:
         return (point - self.centre) / self.step + self.cells // 2
 
     def weights(self, positions: Array, axis: int, cells: int | None = None) -> Array:
-        """(positions, cells) for linear interpolation along `axis`, of this map or of a wider concentric one."""
+        """(positions, cells) for linear interpolation along `axis`, of this map or a wider one."""
         cells = cells or self.cells
         at = (positions - self.centre[axis]) / self.step + self.cells // 2 + (cells - self.cells) / 2
         return np.maximum(1 - np.abs(at.clip(0, cells - 1)[:, None] - np.arange(cells)), 0)

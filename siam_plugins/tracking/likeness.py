@@ -21,7 +21,9 @@ def describe(frame: Array, features: Tensor, grid: Grid, pose: Array) -> tuple[A
     # Subtracting the even weighting takes out each channel's mean.
     weights = (down[:, None, :, None] * across[None, :, None, :]).reshape(-1, side * side) - 1 / side**2
     sampled = maps.reshape(len(maps), -1) @ weights.T.astype(np.float32)
-    pixels = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2).astype(np.float32)
+    pixels = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2).astype(
+        np.float32
+    )
     return _unit(sampled.ravel()), _unit((pixels - pixels.mean()).ravel())
 
 
@@ -35,11 +37,13 @@ class Likeness:
 
     @property
     def thumbnail(self) -> Array:
-        """(16, 16, 3): how the target has looked lately."""
-        return 1000 * self._recent[1].reshape(_THUMBNAIL, _THUMBNAIL, 3)
+        """(16, 16, 3): the target's first and recent looks, blended."""
+        return 500 * (self._first[1] + self._recent[1]).reshape(_THUMBNAIL, _THUMBNAIL, 3)
 
     def learn(self, description: tuple[Array, Array]) -> None:
-        features, pixels = ((1 - _RATE) * old + _RATE * new for old, new in zip(self._recent, description, strict=True))
+        features, pixels = (
+            (1 - _RATE) * old + _RATE * new for old, new in zip(self._recent, description, strict=True)
+        )
         self._recent = features, pixels
 
     def compare(self, description: tuple[Array, Array]) -> dict[str, float]:
@@ -48,5 +52,5 @@ class Likeness:
         return {
             "first features": float(features @ first[0]),
             "recent features": float(features @ _unit(recent[0])),
-            "recent pixels": float(pixels @ _unit(recent[1])),
+            "first pixels": float(pixels @ first[1]),
         }

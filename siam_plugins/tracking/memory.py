@@ -24,4 +24,6 @@ def _mixed(start: Template, end: Template, share: float) -> Template:
         return end if share else start
     (starts, layout), (ends, _) = tree_flatten(start), tree_flatten(end)
     pairs = zip(starts, ends, strict=True)
-    return tree_unflatten([a.lerp(b, share) if torch.is_tensor(a) and a.is_floating_point() else b for a, b in pairs], layout)
+    return tree_unflatten(
+        [a.lerp(b, share) if torch.is_tensor(a) and a.is_floating_point() else b for a, b in pairs], layout
+    )

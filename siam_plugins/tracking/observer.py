@@ -34,10 +34,10 @@ class Observer:
         self._filter = OnlineFilter(_FILTER_SPREAD[adapter.head]) if options.filter_weight else None
         self.colour = ColourModel() if options.colour_weight else None
         self._views = None
-        if options.views_weight and adapter.head == "linear" and frame is not None:
+        if options.views_weight and adapter.head == "linear" and frame is not None and branch.crops_like_host:
             self._views = Views(adapter.template_inputs(frame)[0], branch.embed_template)
         self.likeness: Likeness | None = None
-        self._first_range = 0.0
+        self._first_range = self._first_peak = 0.0
 
     def look(self, frame: Array, call: Call | None, peers: Peers = ()) -> Sighting:
         """Run the host from its current pose."""
@@ -47,7 +47,9 @@ class Observer:
 
         def respond(search: Any, template: Template) -> Maps:
             nonlocal response
-            outputs = self._branch.search(search, [template, self._memory.recent] if self._memory else [template])
+            outputs = self._branch.search(
+                search, [template, self._memory.recent] if self._memory else [template]
+            )
             if response:  # a fork's second look is somewhere that we know nothing about
                 return outputs["maps"]
             first, spread = _summary(outputs["first"].numpy(), adapter.head)
@@ -66,14 +68,18 @@ class Observer:
             return
         grid, first = response.grid, response.first
         sighting.description = describe(frame, response.features, grid, pose)
+        rows, columns = grid.around(pose[:2])
         if self.likeness is None:
+            self._first_peak = float(first[rows, columns].max())
             self.likeness, self._first_range = Likeness(sighting.description), float(np.ptp(first))
             self._learn_surroundings(response, pose)
-        rows, columns = grid.around(pose[:2])
         peak, lowest, rivals = float(first[rows, columns].max()), first.min(), first.copy()
         rivals[grid.around(pose[:2], max(2, round(pose[2:].max() / 2 / grid.step)))] = lowest
         margin = float((peak - rivals.max()) / (first.max() - lowest + 1e-12))
         sighting.cues = {"peak": peak, "margin": margin, **self.likeness.compare(sighting.description)}
+        sighting.cues["first peak"] = min(
+            max(1 + (peak - self._first_peak) / (abs(self._first_peak) + 1e-9), -0.5), 1.2
+        )
         if response.filtered is not None:
             sighting.cues["filter"] = float(response.filtered[rows, columns].max())
         if self.colour and response.near:
@@ -108,7 +114,9 @@ class Observer:
             if self.likeness:
                 coloured = self.colour.respond(response.near, grid, start[2:])
                 terms.append(options.colour_weight * (coloured - coloured.max()))
-        response.filtered = filtered = self._filter.respond(response.features, grid.cells) if self._filter else None
+        response.filtered = filtered = (
+            self._filter.respond(response.features, grid.cells) if self._filter else None
+        )
         if filtered is not None:
             terms.append(options.filter_weight * (filtered - filtered.max()) / max(filtered.max(), 1e-3))
         terms += [share * (peer.scaled(grid) - response.scaled(grid)) for peer, share in peers]

@@ -32,7 +32,7 @@ class RecordingBranch(Branch):
     def start(self, frame: Array, box: Array) -> None:
         """`frame` is BGR and `box` is 0-based, here and below."""
         with torch.no_grad(), self.adapter.repairs():
-            self.init(self._own(frame), box + self.adapter.origin * np.array((1, 1, 0, 0)), None)
+            self.init(self._own(frame), self.adapter.host_box(box), None)
 
     def advance(self, frame: Array) -> Array:
         """One frame of the host's own algorithm."""

@@ -6,46 +6,94 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..boxes import Array, iou
+from ..boxes import Array, iou, to_box
 from .observer import Observer
 from .scanner import scan, windows
 from .sighting import Sighting
 
+# Evidence is in log-odds, as `Confidence` gives it.
+_SEARCH_BELOW, _TRUST_ABOVE = 0.0, 0.7
+_ENOUGH, _BEYOND_DOUBT = -0.7, 3.0
+_LEAD, _LEAD_ON_PROBATION = 2.4, 1.2
+_FAR_PENALTY = 1.0
+_OVER_IMPOSTORS = 0.5
+_IMPOSTOR_FADE, _IMPOSTOR_FADE_IN_DOUBT = 0.01, 0.03
+_SURVEY_EVERY, _FIRST_SURVEYS = 40, 3
+_PROBATION_FRAMES, _PATIENCE = 20, 60
 _REJECTS_KEPT = 10
-_ENOUGH, _BEYOND_DOUBT = 0.8, 3.0
-_LEAD = 2.0
-_FAR_PENALTY = 1.2
 _SIZE_RATE = 0.1
+
+# Tries a pose, and leaves the host as it was.
+Look = Callable[[Array], Sighting]
 
 
 class Recovery:
-    """Evidence is in log-odds, as `Confidence` gives it."""
+    """While the target is sure, it notes how good the scene's best impostor looks. A match must beat that."""
 
     def __init__(self, pose: Array) -> None:
         self._trusted = pose.copy()
         self._rejects: deque[Array] = deque(maxlen=_REJECTS_KEPT)
         self._pending: Array | None = None
-        self._frames = 0
+        self._impostor = -math.inf
+        self._frames = self._doubtful_frames = self._scans = self._probation = 0
 
-    def trust(self, pose: Array) -> None:
-        """The target is here for sure."""
-        size = self._trusted[2:] + _SIZE_RATE * (pose[2:] - self._trusted[2:])
-        self._trusted = np.concatenate([pose[:2], size])
+    @property
+    def on_probation(self) -> bool:
+        """After a jump, nothing is learnt and the search goes on for a while, in case it was wrong."""
+        return self._probation > 0
+
+    def survey(
+        self, frame: Array, target: Sighting, observer: Observer, look: Look, places: int = _FIRST_SURVEYS
+    ) -> None:
+        for _ in range(places):
+            self._scans = 0
+            if (pose := self._next_place(frame, target, observer)) is not None:
+                found = look(pose)
+                self._rejects.append(pose[:2])
+                if iou(to_box(found.pose), to_box(target.pose)) < 0.1:
+                    self._impostor = max(self._impostor, found.verdict.match)
         self._rejects.clear()
-        self._pending, self._frames = None, 0
+        self._scans = 0
 
-    def search(self, frame: Array, here: Sighting, observer: Observer, look: Callable[[Array], Sighting]) -> Sighting | None:
-        """A verified sighting elsewhere, if there is one. `look` tries a pose and leaves the host as it was."""
+    def step(
+        self, frame: Array, here: Sighting, evidence: float, observer: Observer, look: Look
+    ) -> Sighting | None:
+        """A verified sighting elsewhere, if `evidence` for `here` is weak and there is one."""
         self._frames += 1
+        self._impostor -= _IMPOSTOR_FADE
+        self._probation = max(self._probation - 1, 0)
+        if evidence < _SEARCH_BELOW or self.on_probation:
+            return self._search(frame, here, observer, look)
+        self._pending = None
+        if evidence > _TRUST_ABOVE:
+            size = self._trusted[2:] + _SIZE_RATE * (here.pose[2:] - self._trusted[2:])
+            self._trusted = np.concatenate([here.pose[:2], size])
+            self._doubtful_frames = self._scans = 0
+            self._rejects.clear()
+            if self._frames % _SURVEY_EVERY == 0:
+                self.survey(frame, here, observer, look, 1)
+        return None
+
+    def _search(self, frame: Array, here: Sighting, observer: Observer, look: Look) -> Sighting | None:
+        self._doubtful_frames += 1
+        self._impostor -= _IMPOSTOR_FADE_IN_DOUBT
         pending, self._pending = self._pending, None
+        if pending is None and self._doubtful_frames > _PATIENCE and self._doubtful_frames % 2:
+            return None  # a long search goes on at half the cost
         pose = self._next_place(frame, here, observer) if pending is None else pending
         if pose is None:
             return None
         found = look(pose)
-        needed = max(_ENOUGH + self._far_penalty(found.pose), here.evidence + _LEAD)
-        if found.evidence < needed or iou(found.box, here.box) > 0.5:
+        lead = _LEAD_ON_PROBATION if self.on_probation else _LEAD
+        needed = max(
+            _ENOUGH + self._far_penalty(found.pose),
+            here.verdict.match + lead,
+            self._impostor + _OVER_IMPOSTORS,
+        )
+        if found.verdict.match < needed or iou(found.box, here.box) > 0.5:
             self._rejects.append(pose[:2])
-        elif pending is not None or found.evidence > _BEYOND_DOUBT:
+        elif pending is not None or found.verdict.match > max(_BEYOND_DOUBT, needed + 1):
+            self._probation = _PROBATION_FRAMES
             return found
         else:
             self._pending = found.pose  # it must hold up in the next frame too
@@ -56,7 +104,8 @@ class Recovery:
             return None
         # The window where the target was last seen gets every third turn.
         nearest, *others = windows(frame, self._trusted)
-        window = others[(2 * self._frames // 3 - 1) % len(others)] if others and self._frames % 3 != 1 else nearest
+        turn, self._scans = self._scans, self._scans + 1
+        window = others[(turn - turn // 3 - 1) % len(others)] if others and turn % 3 else nearest
         avoid = [here.pose[:2], *self._rejects]
         centre = scan(frame, window, self._trusted, observer.likeness.thumbnail, observer.colour, avoid)
         return None if centre is None else np.concatenate([centre, self._trusted[2:]])
@@ -64,4 +113,4 @@ class Recovery:
     def _far_penalty(self, pose: Array) -> float:
         """A match further off than the target could have moved is more likely a look-alike."""
         sizes_away = math.dist(pose[:2], self._trusted[:2]) / math.sqrt(self._trusted[2:].prod())
-        return _FAR_PENALTY * min(sizes_away / (3 + self._frames), 1)
+        return _FAR_PENALTY * min(sizes_away / (3 + self._doubtful_frames), 1)

@@ -79,7 +79,9 @@ class SelectionOptions:
             raise unknown("rule", options.rule, RULES)
         if options.weights is not None:
             if not hasattr(options.weights, "__len__") or len(options.weights) != branches:
-                raise InputError(f"`weights` needs one number for each of the {branches} branches, not {options.weights!r}.")
+                raise InputError(
+                    f"`weights` needs a number for each of the {branches} branches, not {options.weights!r}."
+                )
             for weight in options.weights:
                 check_number("weights", weight, 0, math.inf)
         return options

@@ -23,13 +23,21 @@ def windows(frame: Array, pose: Array) -> list[tuple[Array, Array]]:
     whole = np.array(frame.shape[1::-1], dtype=float)
     extent = np.minimum(whole, _step(pose) * np.array(_MOST_SAMPLES))
     counts = np.ceil((whole - extent) / np.maximum(extent - pose[2:], extent / 2)).astype(int) + 1
-    across, down = (np.linspace(side / 2, total - side / 2, count) for side, total, count in zip(extent, whole, counts, strict=True))
+    across, down = (
+        np.linspace(side / 2, total - side / 2, count)
+        for side, total, count in zip(extent, whole, counts, strict=True)
+    )
     centres = np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2) - 0.5
     return [(centre, extent) for centre in centres[np.argsort(np.abs(centres - pose[:2]).sum(axis=1))]]
 
 
 def scan(
-    frame: Array, window: tuple[Array, Array], pose: Array, thumbnail: Array, colour: ColourModel | None, avoid: Iterable[Array]
+    frame: Array,
+    window: tuple[Array, Array],
+    pose: Array,
+    thumbnail: Array,
+    colour: ColourModel | None,
+    avoid: Iterable[Array],
 ) -> Array | None:
     """The centre in `window` that looks most like `thumbnail` at the size of `pose`, away from `avoid`."""
     (centre, extent), step = window, _step(pose)
@@ -41,15 +49,19 @@ def scan(
         image = crop(frame, centre, extent, (width, height))
     pattern = cv2.resize(thumbnail.mean(axis=2), (columns, rows), interpolation=cv2.INTER_AREA)
     grey = cv2.transform(image, np.full((1, 3), 1 / 3)).astype(np.float32)
-    matches = cv2.matchTemplate(grey, pattern, cv2.TM_CCOEFF_NORMED)
+    matches: Array = cv2.matchTemplate(grey, pattern, cv2.TM_CCOEFF_NORMED)
     if colour:
         likelihood = colour.likelihood(image).astype(np.float32)
-        contrast = cv2.blur(likelihood, (columns, rows)) - 0.7 * cv2.blur(likelihood, (2 * columns + 1, 2 * rows + 1))
+        contrast = cv2.blur(likelihood, (columns, rows)) - 0.7 * cv2.blur(
+            likelihood, (2 * columns + 1, 2 * rows + 1)
+        )
         matches += _COLOUR_WEIGHT * contrast[rows // 2 :, columns // 2 :][: len(matches), : matches.shape[1]]
     spacing = extent / (width, height)
     origin = centre - spacing * (np.array(matches.shape[::-1]) - 1) / 2
     for point in avoid:
-        (left, top), (right, bottom) = (np.ceil((point + side * pose[2:] - origin) / spacing).clip(0).astype(int) for side in (-0.7, 0.7))
+        (left, top), (right, bottom) = (
+            np.ceil((point + side * pose[2:] - origin) / spacing).clip(0).astype(int) for side in (-0.7, 0.7)
+        )
         matches[top:bottom, left:right] = -np.inf
     row, column = np.unravel_index(matches.argmax(), matches.shape)
     return origin + spacing * (column, row) if np.isfinite(matches[row, column]) else None

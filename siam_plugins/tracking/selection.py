@@ -11,7 +11,6 @@ from ..images import in_colour
 from ..status import Status
 from .branch import Call
 from .follower import Follower
-
 from .rules import RULES, Candidate, SelectionOptions
 from .sighting import Sighting
 
@@ -64,13 +63,17 @@ class Selector:
         if type(leader.branch.adapter) is type(self._first) and self._same_kind_as_first(leader):
             return result
         score = leader.branch.adapter.read_result(result)[1]
-        return self._first.make_result(np.array(self.status.box), self.status.confidence if score is None else score, frame)
+        return self._first.make_result(
+            np.array(self.status.box), self.status.confidence if score is None else score, frame
+        )
 
     def _scheduled(self) -> bool:
         return bool(self._options.interval) and self._frames % self._options.interval == 0
 
     def _demanded(self) -> bool:
-        affordable = self._spare_runs >= len(self._followers) - 1 or self._spare_runs == _SPARE_RUNS * _SAVING_FRAMES
+        affordable = (
+            self._spare_runs >= len(self._followers) - 1 or self._spare_runs == _SPARE_RUNS * _SAVING_FRAMES
+        )
         return self._options.on_demand and affordable and self._frames > 0 and self.status.confidence < _DOUBT
 
     def _select(self, frame: Array, call: Call | None) -> Any:
@@ -78,13 +81,17 @@ class Selector:
         seen: dict[Follower, Sighting] = {}
         for follower in self._others(leader):
             follower.join(leader)
-            seen[follower] = follower.look(self._for(follower, frame), self._call_for(follower, call), recover=False)
+            seen[follower] = follower.look(
+                self._for(follower, frame), self._call_for(follower, call), recover=False
+            )
         peers = [(each.response, fusion / len(seen)) for each in seen.values() if fusion and each.response]
         seen[leader] = leader.look(self._for(leader, frame), self._call_for(leader, call), peers=peers)
 
         sightings = [seen[follower] for follower in self._followers]
         candidates = [
-            Candidate(follower.branch.name, weight * sighting.spread, sighting.confidence, as_tuple(sighting.box))
+            Candidate(
+                follower.branch.name, weight * sighting.spread, sighting.confidence, as_tuple(sighting.box)
+            )
             for follower, weight, sighting in zip(self._followers, self._weights, sightings, strict=True)
         ]
         self.scores = {candidate.name: candidate.score for candidate in candidates}
@@ -95,10 +102,14 @@ class Selector:
         self._leader = int(chosen)
 
         winner, best = self._followers[self._leader], sightings[self._leader]
-        agreeing = [follower for follower in self._others(winner) if iou(seen[follower].box, best.box) > _AGREEMENT]
+        agreeing = [
+            follower for follower in self._others(winner) if iou(seen[follower].box, best.box) > _AGREEMENT
+        ]
         if fusion and agreeing and winner.branch.adapter.head == "linear":
-            # A fitted box is better left alone, but errors in position and scale of plain correlations cancel.
-            best.move(best.pose + fusion * np.mean([seen[each].pose - best.pose for each in agreeing], axis=0))
+            # A fitted box is better left alone, but the errors of plain correlations cancel.
+            best.move(
+                best.pose + fusion * np.mean([seen[each].pose - best.pose for each in agreeing], axis=0)
+            )
         result = winner.settle(self._for(winner, frame), best)
         for follower in agreeing:
             seen[follower].move(best.pose)
@@ -111,7 +122,9 @@ class Selector:
         if len(set(kinds)) == 1 or frame is None:
             return [1.0] * len(kinds)
         examples = {kind: self._followers[kinds.index(kind)] for kind in kinds}
-        spreads = {kind: follower.rehearse(self._for(follower, frame)).spread for kind, follower in examples.items()}
+        spreads = {
+            kind: follower.rehearse(self._for(follower, frame)).spread for kind, follower in examples.items()
+        }
         return [spreads[kinds[0]] / max(spreads[kind], 1e-12) for kind in kinds]
 
     def _others(self, one: Follower) -> list[Follower]:

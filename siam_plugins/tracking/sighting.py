@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..boxes import Array
 from .colour import Surroundings
+from .confidence import Verdict
 from .grid import Grid
 
 
@@ -48,7 +49,7 @@ class Sighting:
         box, pose: the 0-based box to report, and where the host goes on from.
         response: None if the host answered without its network, as a fork that skips frames does.
         cues, description, spill, stretch: measurements at `pose`.
-        evidence: the log-odds that the box is on the target, from this frame alone.
+        verdict, confidence: from this frame alone, and with the frames before it.
     """
 
     result: Any
@@ -61,7 +62,7 @@ class Sighting:
     description: tuple[Array, Array] | None = None
     spill: float | None = None
     stretch: float | None = None
-    evidence: float = 0.0
+    verdict: Verdict = field(default_factory=Verdict)
     confidence: float = 1.0
 
     @property

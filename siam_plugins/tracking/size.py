@@ -18,7 +18,9 @@ class SizeKeeper:
     def __init__(self, size: Array, spill: float | None, stretch: float | None) -> None:
         self._first, self._first_spill, self._first_stretch = size, spill or 0.0, stretch or 0.0
 
-    def corrected(self, previous: Array, proposed: Array, spill: float | None, stretch: float | None) -> Array:
+    def corrected(
+        self, previous: Array, proposed: Array, spill: float | None, stretch: float | None
+    ) -> Array:
         wider, taller = np.log(previous / self._first).tolist()
         grow, widen = -_AREA_PULL * (wider + taller) / 2, -_SHAPE_PULL * (wider - taller)
         if spill is not None:

@@ -21,7 +21,9 @@ def cluster(backbone: nn.Module, tracks: Sequence[Path], count: int, seed: int) 
     cv2.setRNGSeed(seed)
     stop = (cv2.TERM_CRITERIA_MAX_ITER, 100, 0.0)
     labels = cv2.kmeans(looks, count, np.empty(0), stop, 10, cv2.KMEANS_PP_CENTERS)[1].ravel()
-    return [[track for track, label in zip(tracks, labels, strict=True) if label == each] for each in range(count)]
+    return [
+        [track for track, label in zip(tracks, labels, strict=True) if label == each] for each in range(count)
+    ]
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Fitting one network: resumable, with mixed precision on a GPU, and over several processes under torchrun."""
+"""Fitting one network: resumable, in mixed precision on a GPU, and over the processes of torchrun."""
 
 import os
 from collections.abc import Sequence
@@ -46,7 +46,14 @@ class _PairResponses(nn.Module):
             return F.conv2d(stacked, kernels.float(), groups=len(kernels))[0] * self.network.head.scale
 
 
-def fit(network: Network, tracks: Sequence[Path], schedule: Schedule, seed: Sequence[int], path: Path, workers: int) -> None:
+def fit(
+    network: Network,
+    tracks: Sequence[Path],
+    schedule: Schedule,
+    seed: Sequence[int],
+    path: Path,
+    workers: int,
+) -> None:
     """Train `network` and save it to `path`. Progress is kept beside it after every epoch."""
     device = next(network.parameters()).device
     optimiser = torch.optim.SGD(network.parameters(), schedule.rate, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
@@ -57,7 +64,9 @@ def fit(network: Network, tracks: Sequence[Path], schedule: Schedule, seed: Sequ
         state = read_checkpoint(state_file)
         check_format(state["format"], FORMAT, state_file)
         if state["job"] != job:
-            raise InputError(f"{path.parent} holds training with other data or settings. Choose another folder.")
+            raise InputError(
+                f"{path.parent} holds training with other data or settings. Choose another folder."
+            )
         network.load_state_dict(state["state_dict"])
         optimiser.load_state_dict(state["optimiser"])
         done = state["epochs"]
@@ -68,14 +77,22 @@ def fit(network: Network, tracks: Sequence[Path], schedule: Schedule, seed: Sequ
         model = nn.parallel.DistributedDataParallel(model, broadcast_buffers=False)
     share = schedule.pairs // processes
     total, start = schedule.epochs * share, done * share
-    with tqdm(desc=path.stem, total=total, initial=start, unit="pair", disable=True if rank() else None) as bar:
+    with tqdm(
+        desc=path.stem, total=total, initial=start, unit="pair", disable=True if rank() else None
+    ) as bar:
         for epoch in range(done, schedule.epochs):
             optimiser.param_groups[0]["lr"] = schedule.rate_at(epoch)
-            frozen = [network.backbone.get_submodule(name) for name in _FROZEN_LAYERS if epoch < schedule.frozen_epochs]
+            frozen = [
+                network.backbone.get_submodule(name)
+                for name in _FROZEN_LAYERS
+                if epoch < schedule.frozen_epochs
+            ]
             model.train()
             for layer in frozen:
                 layer.eval()
-            for batch in DataLoader(Pairs(tracks, share, [*seed, epoch, rank()]), schedule.batch, num_workers=workers):
+            for batch in DataLoader(
+                Pairs(tracks, share, [*seed, epoch, rank()]), schedule.batch, num_workers=workers
+            ):
                 with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
                     loss = balanced_loss(model(*(images.to(device).float() for images in batch)))
                 if not loss.isfinite():
@@ -87,7 +104,11 @@ def fit(network: Network, tracks: Sequence[Path], schedule: Schedule, seed: Sequ
                 optimiser.step()
                 bar.set_postfix(epoch=epoch + 1, loss=f"{loss.item():.3f}", refresh=False)
                 bar.update(len(batch[0]))
-            progress = {"state_dict": network.state_dict(), "optimiser": optimiser.state_dict(), "epochs": epoch + 1}
+            progress = {
+                "state_dict": network.state_dict(),
+                "optimiser": optimiser.state_dict(),
+                "epochs": epoch + 1,
+            }
             _save({"format": FORMAT, "job": job, **progress}, state_file)
     network.eval()
     _save({name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}, path)

@@ -32,7 +32,7 @@ class Pairs(Dataset[tuple[Tensor, Tensor]]):
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         random = np.random.default_rng([*self._seed, index])
-        with np.load(self._tracks[random.integers(len(self._tracks))]) as track:
+        with np.load(self._tracks[int(random.integers(len(self._tracks)))]) as track:
             numbers = track["numbers"]
             first = random.integers(len(numbers))
             second = random.choice(np.flatnonzero(np.abs(numbers - numbers[first]) <= _MOST_FRAMES_APART))
@@ -45,7 +45,9 @@ def jittered(jpeg: np.ndarray, size: int, random: np.random.Generator, mirrored:
     image = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
     centre = (CROP_SIDE - 1) / 2 + random.uniform(-_SHIFT, _SHIFT, 2)
     image = crop(np.asarray(image), centre, size * (1 + random.uniform(-_STRETCH, _STRETCH, 2)), (size, size))
-    return torch.from_numpy(cv2.cvtColor(image[:, ::-1] if mirrored else image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1)
+    return torch.from_numpy(cv2.cvtColor(image[:, ::-1] if mirrored else image, cv2.COLOR_BGR2RGB)).permute(
+        2, 0, 1
+    )
 
 
 def balanced_loss(responses: Tensor) -> Tensor:

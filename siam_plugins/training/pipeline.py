@@ -50,12 +50,16 @@ def train(
     names = ["general.pth", *(f"context-{index}.pth" for index in range(clusters))]
     refuse_overwrite([folder / name for name in names], [Path(weights) if weights else None])
     if schedule.frozen_epochs and weights is None:
-        raise InputError("This schedule freezes pretrained layers at first, so it needs `weights` to start from.")
+        raise InputError(
+            "This schedule freezes pretrained layers at first, so it needs `weights` to start from."
+        )
     tracks = read_tracks(Path(dataset), subset)
     if clusters > len(tracks):
         raise InputError(f"{len(tracks)} tracks cannot make {clusters} clusters.")
     with _process_group(device) as chosen:
-        general = load("builtin", weights=weights, device=chosen).net if weights else _fresh(width, seed).to(chosen)
+        general = (
+            load("builtin", weights=weights, device=chosen).net if weights else _fresh(width, seed).to(chosen)
+        )
         with ThreadPoolExecutor(workers + 1) as pool:
             mine = tracks[rank() :: int(os.environ.get("WORLD_SIZE", 1))]
             cropping = pool.map(lambda track: track.cached(folder / "crops"), mine)
@@ -71,7 +75,10 @@ def train(
     if rank() == 0:
         branches: list[dict[str, Any]] = [{"name": "builtin", "weights": name} for name in names]
         branches += [{"name": "builtin", "config": {"backbone": classifier}}] if classifier else []
-        members = {name: [file.stem.rpartition("-")[0] for file in group] for name, group in zip(names[1:], groups, strict=True)}
+        members = {
+            name: [file.stem.rpartition("-")[0] for file in group]
+            for name, group in zip(names[1:], groups, strict=True)
+        }
         write_text(folder / "clusters.json", json.dumps({"format": FORMAT, "clusters": members}, indent=1))
         write_text(folder / FOLDER_SETTINGS, tomlkit.dumps({"format": FORMAT, "branches": branches}))
 

@@ -38,7 +38,9 @@ class Track:
             numbers = visible[np.unique(np.linspace(0, len(visible) - 1, _MOST_FRAMES).astype(int))]
             crops = [_encoded(frame, self.boxes[number]) for number, frame in self._frames(numbers)]
             if len(crops) < len(numbers):
-                raise InputError(f"{self.name} has {len(self.boxes)} labels, but {self.footage.count} frames.")
+                raise InputError(
+                    f"{self.name} has {len(self.boxes)} labels, but {self.footage.count} frames."
+                )
             with replacing(path) as scratch:
                 np.savez(scratch, numbers=numbers, **{str(index): each for index, each in enumerate(crops)})  # type: ignore[arg-type]
         return path
@@ -58,7 +60,11 @@ def read_tracks(root: Path, subset: str | None) -> list[Track]:
         for sequence in read_dataset(root, subset or ("train" if (root / "train").is_dir() else None)):
             try:
                 footage, boxes = sequence.read()
-                tracks.append(Track(sequence.name, footage, np.where(sequence.covers(len(boxes))[:, None], boxes, np.nan)))
+                tracks.append(
+                    Track(
+                        sequence.name, footage, np.where(sequence.covers(len(boxes))[:, None], boxes, np.nan)
+                    )
+                )
             except InputError as error:
                 raise InputError(f"{sequence.name}: {error}") from error
     tracks = [track for track in tracks if is_visible(track.boxes).sum() >= 2]
@@ -71,13 +77,20 @@ def _vid_tracks(root: Path, split: str) -> Iterator[Track]:
     annotations = root / "Annotations" / "VID"
     for folder in sorted({file.parent for file in (annotations / split).rglob("*.xml")}):
         files = sorted(folder.glob("*.xml"))
-        images = Images([(root / "Data" / "VID" / file.relative_to(annotations)).with_suffix(".JPEG") for file in files])
+        images = Images(
+            [(root / "Data" / "VID" / file.relative_to(annotations)).with_suffix(".JPEG") for file in files]
+        )
         boxes: dict[int, Array] = {}
         for number, file in enumerate(files):
             try:
                 for each in ElementTree.parse(file).iter("object"):
-                    left, top, right, bottom = (float(each.findtext(f"bndbox/{edge}", "")) for edge in ("xmin", "ymin", "xmax", "ymax"))
-                    rows = boxes.setdefault(int(each.findtext("trackid", "")), np.full((len(files), 4), np.nan))
+                    left, top, right, bottom = (
+                        float(each.findtext(f"bndbox/{edge}", ""))
+                        for edge in ("xmin", "ymin", "xmax", "ymax")
+                    )
+                    rows = boxes.setdefault(
+                        int(each.findtext("trackid", "")), np.full((len(files), 4), np.nan)
+                    )
                     rows[number] = left, top, right - left + 1, bottom - top + 1
             except (ElementTree.ParseError, ValueError) as error:
                 raise InputError(f"{file} is not an ILSVRC-VID annotation: {error}") from error
@@ -87,4 +100,6 @@ def _vid_tracks(root: Path, split: str) -> Iterator[Track]:
 def _encoded(frame: Array, box: Array) -> Array:
     pose = to_pose(box)
     side = context_side(pose[2:]) * CROP_SIDE / _TEMPLATE_SIDE
-    return cv2.imencode(".jpg", crop(frame, pose[:2], (side, side), (CROP_SIDE, CROP_SIDE), cv2.mean(frame)[:3]))[1]
+    return cv2.imencode(
+        ".jpg", crop(frame, pose[:2], (side, side), (CROP_SIDE, CROP_SIDE), cv2.mean(frame)[:3])
+    )[1]

@@ -1,0 +1,111 @@
+"""Any wrapped tracker behind the interface of another toolkit."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .boxes import Array
+from .driver import Driver
+from .errors import InputError
+from .evaluation.labels import polygon_box
+from .setups import Setup
+from .status import State, Status
+from .video import read_image
+from .wrappers import TripletWrapper, Wrapper
+
+
+def _driver(tracker: Any) -> Driver:
+    return Driver(tracker if isinstance(tracker, Wrapper) else TripletWrapper(tracker))
+
+
+class OpenCVTracker:
+    """Like `cv2.Tracker`: BGR frames, whole-pixel boxes, and `ok` false while the target is lost."""
+
+    def __init__(self, tracker: Any) -> None:
+        self._driver = _driver(tracker)
+
+    def init(self, image: Array, box: Sequence[float]) -> None:
+        self._driver.init(image, box)
+
+    def update(self, image: Array) -> tuple[bool, tuple[int, ...]]:
+        x, y, width, height = (round(value) for value in self._driver.update(image).tolist())
+        return self._driver.tracker.status.state is not State.LOST, (x, y, max(width, 1), max(height, 1))
+
+    def getTrackingScore(self) -> float:
+        return self._driver.tracker.status.confidence
+
+
+class Got10kTracker:
+    """What got10k's experiments ask of a `Tracker`. Boxes pass to and from the host as they are.
+
+    Args:
+        name: got10k files results under it, and skips a sequence whose result is already there.
+    """
+
+    is_deterministic = True
+
+    def __init__(self, tracker: Any, name: str) -> None:
+        self._driver, self.name = _driver(tracker), name
+        self._shift = self._driver.adapter.host_box(np.zeros(4))
+
+    def init(self, image: Any, box: Sequence[float]) -> None:
+        self._driver.init(image, box - self._shift)
+
+    def update(self, image: Any) -> Array:
+        return self._driver.update(image) + self._shift
+
+    def track(
+        self, img_files: Sequence[str], box: Sequence[float], visualize: bool = False
+    ) -> tuple[Array, Array]:
+        if visualize:
+            raise InputError("This bridge shows no window. Use `siam-plugins track --show`.")
+        boxes, seconds = np.tile(np.asarray(box, float), (len(img_files), 1)), np.zeros(len(img_files))
+        for index, file in enumerate(img_files):
+            image = read_image(Path(file))
+            began = time.perf_counter()
+            if index:
+                boxes[index] = self.update(image)
+            else:
+                self.init(image, box)
+            seconds[index] = time.perf_counter() - began
+        return boxes, seconds
+
+
+class VotTracker:
+    """For vot-toolkit's `protocol = python`. `arg_settings` in trackers.ini names a settings file."""
+
+    def __init__(self, settings: str | None = None, tracker: Any = None) -> None:
+        self._driver = _driver(tracker or (Setup.from_file(settings) if settings else Setup()).build())
+
+    def init(self, frame: str, target: tuple[Any, Any]) -> tuple[Any, dict[str, float]]:
+        region = np.array(target[0], dtype=float)
+        if region.shape not in ((4,), (4, 2)):
+            raise InputError("The target must be a box. Add `convert = rectangle` to trackers.ini.")
+        self._driver.init(read_image(Path(frame)), region if region.ndim == 1 else polygon_box(region))
+        return self._report()
+
+    def update(self, frame: str) -> tuple[Any, dict[str, float]]:
+        self._driver.update(read_image(Path(frame)))
+        return self._report()
+
+    def _report(self) -> tuple[Any, dict[str, float]]:
+        status = self._driver.tracker.status
+        return status.box, {"confidence": status.confidence}
+
+
+def to_detections(statuses: Status | Mapping[int, Status]) -> Any:
+    """supervision's `Detections` of the targets that are not lost, from a status or `MultiTarget.update`."""
+    import supervision  # whoever wants its Detections has it
+
+    by_id = statuses if isinstance(statuses, Mapping) else {0: statuses}
+    seen = {target: status for target, status in by_id.items() if status.state is not State.LOST}
+    boxes = np.array([status.box for status in seen.values()], np.float32).reshape(-1, 4)
+    return supervision.Detections(
+        xyxy=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+        confidence=np.array([status.confidence for status in seen.values()], np.float32),
+        class_id=np.zeros(len(seen), int),
+        tracker_id=np.array(list(seen)) if seen else np.empty(0, int),
+    )

@@ -1,0 +1,138 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+
+import pytest
+import torch
+
+from siam_plugins import TripletWrapper
+from siam_plugins.evaluation import HostSpec, Setup, evaluate, runner
+
+
+@pytest.fixture
+def setup(tiny_weights):
+    return Setup((HostSpec(weights=str(tiny_weights)),), {"engine": "eager"})
+
+
+@pytest.fixture
+def flags(tiny_weights):
+    return ["--weights", tiny_weights, "--engine", "eager"]
+
+
+def all_boxes(evaluation):
+    assert not evaluation.failures
+    return {place: run.boxes for place, run in evaluation.runs.items()}
+
+
+def test_jobs_and_a_killed_run_give_the_results_of_a_plain_one(dataset, setup, flags, tmp_path):
+    plain = all_boxes(evaluate(dataset, setup, tmp_path / "plain", starts=2))
+    assert plain["stock", "one", 0] != plain["stock", "one", 1]
+
+    command = [
+        sys.executable,
+        "-m",
+        "siam_plugins",
+        "evaluate",
+        dataset,
+        "-o",
+        tmp_path,
+        "--starts",
+        "2",
+        *flags,
+    ]
+    with subprocess.Popen(command) as process:
+        while not list(tmp_path.glob("runs/[!.]*.json")) and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    resumed = evaluate(dataset, setup, tmp_path, starts=2, jobs=2)
+    assert 0 < resumed.reused < 12 and all_boxes(resumed) == plain
+
+
+def test_a_ray_cluster_gives_the_results_of_a_plain_run(dataset, setup, tmp_path):
+    ray = pytest.importorskip("ray")
+    with ray.init(address="local", num_cpus=1, include_dashboard=False, _node_ip_address="127.0.0.1"):
+        found = evaluate(dataset, setup, tmp_path / "ray", ray_address="auto")
+    assert all_boxes(found) == all_boxes(evaluate(dataset, setup, tmp_path / "plain"))
+
+
+def test_a_result_is_reused_only_while_nothing_has_changed(dataset, tiny, tmp_path, monkeypatch):
+    data, weights = shutil.copytree(dataset / "one", tmp_path / "one"), tmp_path / "w.pth"
+    torch.save(tiny.net.state_dict(), weights)
+
+    def reused(config=None, **options):
+        setup = Setup((HostSpec(config=config, weights=str(weights)),), {"engine": "eager", **options})
+        return evaluate(data, setup, tmp_path / "out").reused
+
+    assert (reused(), reused(), reused(weight=0.5), reused({"context": 0.4})) == (0, 2, 1, 0)
+    torch.save({name: 2 * value for name, value in tiny.net.state_dict().items()}, weights)
+    assert reused() == 0
+    (data / "groundtruth.txt").write_text("1" + (data / "groundtruth.txt").read_text())
+    assert reused() == 0
+    with open(data / "video.mp4", "ab") as video:
+        video.write(b"\0")
+    assert reused() == 0
+    monkeypatch.setattr(runner, "__version__", "next")
+    assert (reused(), reused()) == (0, 2)
+
+
+def test_failures_are_reported_and_set_the_status(dataset, flags, cli, tmp_path):
+    data = shutil.copytree(dataset, tmp_path / "data")
+    with open(data / "one/groundtruth.txt", "a") as labels:
+        labels.write("\n1,2,3,4")
+    (data / "two/5.png").write_text("not an image")
+    output = cli("evaluate", data, "-o", tmp_path, *flags, status=1).output
+    assert "11 labels, but there are 10 frames" in output and "5.png" in output and "Scored 1 of 3" in output
+    assert set(json.loads((tmp_path / "summary.json").read_text())["failures"]) == {"one", "two"}
+    assert "5.png" in (tmp_path / "report.html").read_text()
+
+
+def test_the_report_is_self_contained_and_keeps_names_as_text(dataset, flags, tiny_weights, cli, tmp_path):
+    shutil.copytree(dataset / "one", tmp_path / 'data/<b>&"x')
+    cli("evaluate", tmp_path / "data", "-o", tmp_path, *flags, "--branch", f"builtin,weights={tiny_weights}")
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;&amp;&#34;x" in page and "<b>" not in page
+    assert "http" not in page.replace("base64,", "\0").split("\0")[0] and page.count("data:image/svg") == 2
+    assert "Which branch ran when" in page and 'title="tiny-0"' in page
+
+
+def test_got10ks_test_split_gives_a_submission(dataset, flags, cli, tmp_path):
+    folder = shutil.copytree(dataset / "two", tmp_path / "data/test/GOT-10k_Test_000001")
+    (folder / "groundtruth.txt").write_text((folder / "groundtruth.txt").read_text().splitlines()[0])
+    cli("evaluate", tmp_path / "data", "--subset", "test", "-o", tmp_path, *flags)
+    with zipfile.ZipFile(tmp_path / "wrapped-got10k.zip") as archive:
+        lines = {name: len(archive.read(name).splitlines()) for name in archive.namelist()}
+    assert lines == {f"{folder.name}/{folder.name}_{end}.txt": 12 for end in ("001", "time")}
+
+
+def test_tune_writes_settings_that_commands_and_wrappers_accept(dataset, flags, tiny, cli, tmp_path):
+    pytest.importorskip("optuna")
+    assert "Scored 1 of 1" in cli("tune", dataset, "-o", tmp_path, "--trials", 2, *flags).output
+    written = Setup.from_file(tmp_path / "tuned.toml").triplet
+    assert (
+        TripletWrapper(tiny, tmp_path / "tuned.toml")._session.branches[0].options.momentum
+        == written["momentum"]
+    )
+    assert (
+        len(
+            cli(
+                "track", dataset / "one", "--box", "30,140,40,40", "--settings", tmp_path / "tuned.toml"
+            ).stdout.splitlines()
+        )
+        == 11
+    )
+
+
+def test_sweeps(dataset, flags, tiny_weights, cli, tmp_path):
+    table = cli(
+        "tune", dataset / "three", "-o", tmp_path, "--preset", "paper", "--sweep", "weight=0,0.4", *flags
+    ).output
+    assert "weight=0 " in table and "weight=0.4" in table
+    assert "several branches" in cli("tune", dataset, "--sweep", "interval=1,3", *flags, status=2).output
+    second = ["--branch", f"builtin,weights={tiny_weights}"]
+    assert (
+        "interval=3"
+        in cli("tune", dataset / "three", "-o", tmp_path, "--sweep", "interval=1,3", *flags, *second).output
+    )

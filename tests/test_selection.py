@@ -1,0 +1,129 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hosts import HOSTS, SHARED, assert_identical, boxes, build, cases, needs, results, rgb
+
+from siam_plugins import MultiBranchWrapper, TripletWrapper, load
+
+pytestmark = pytest.mark.upstream
+
+
+def two_widths():
+    host = HOSTS["siamfc-pytorch"]
+    return [
+        load(host.adapter, host.root, weights=needs(SHARED / f"weights/FDSiamfc_{width}.pth"))
+        for width in (15, 30)
+    ]
+
+
+def mbst(hosts, weights, frames, box, interval):
+    """Equation 3, R = w (max M - min M), and equation 4, B' = argmax R, on stock trackers with one box."""
+    maps, found, chosen = {}, [], []
+    for index, host in enumerate(hosts):
+        host.init(frames[0], box)
+        host.net.head.register_forward_hook(
+            lambda _, __, output, index=index: maps.update({index: output.clone()})
+        )
+    state = {name: np.copy(getattr(hosts[0], name)) for name in ("center", "target_sz", "z_sz", "x_sz")}
+    for number, frame in enumerate(frames[1:]):
+        running = range(len(hosts)) if number % interval == 0 else chosen[-1:]
+        outcomes = {}
+        for index in running:
+            vars(hosts[index]).update({name: value.copy()[()] for name, value in state.items()})
+            box = hosts[index].update(frame)
+            response = maps[index][maps[index].amax((1, 2, 3)).argmax()]
+            outcomes[index] = weights[index] * float(response.max() - response.min()), box
+        chosen.append(max(outcomes, key=lambda index: outcomes[index][0]))
+        found.append(outcomes[chosen[-1]][1])
+        state = {name: np.copy(getattr(hosts[chosen[-1]], name)) for name in state}
+    return found, chosen
+
+
+def test_paper_preset_is_the_papers_equations_and_idle_branches_do_nothing(real):
+    frames, box, interval = rgb(real[0][:38:2]), real[1], 3
+    probe = MultiBranchWrapper(two_widths(), preset="paper", weights=[1, 1], engine="eager")
+    results(probe, real[0][:13:12], box)
+    weights = [1 / score for score in probe.branch_scores.values()]  # evenly matched, so both get turns
+    expected, chosen = mbst(two_widths(), weights, frames, box, interval)
+    assert set(chosen) == {0, 1}
+
+    hosts, calls = two_widths(), []
+    wrapper = MultiBranchWrapper(
+        dict(zip("ab", hosts, strict=True)),
+        preset="paper",
+        interval=interval,
+        weights=weights,
+        engine="eager",
+    )
+    wrapper.init(frames[0], box)
+    hooks = [
+        host.net.backbone.register_forward_hook(lambda *_, index=index: calls.append(index))
+        for index, host in enumerate(hosts)
+    ]
+    try:
+        for number, frame in enumerate(frames[1:]):
+            calls.clear()
+            np.testing.assert_allclose(wrapper.update(frame), expected[number], atol=1e-3)
+            assert wrapper.status.branch == "ab"[chosen[number]]
+            assert sorted(calls) == ([0, 1] if number % interval == 0 else [chosen[number]])
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("name", cases("siamfc-pytorch", "nanotrack-v3"))
+def test_copies_of_one_branch_are_that_tracker(name, copies, preset, real):
+    frames, box = real[0][:10], real[1]
+    wrapper = MultiBranchWrapper([build(name)] * copies, preset=preset, interval=4, engine="eager")
+    assert_identical(results(build(name), frames, box), results(wrapper, frames, box))
+
+
+@pytest.mark.parametrize("names", [("nanotrack-v3", "siamfc-pytorch"), ("siamfc-pytorch", "nanotrack-v3")])
+def test_mixed_families_answer_as_the_first_would(names, real):
+    frames, box, hosts = real[0][:8], real[1], [build(name) for name in names]
+    wrapper = MultiBranchWrapper(
+        hosts, rule=lambda candidates, leader: 1, fusion=0, interval=3, engine="eager"
+    )
+    assert isinstance(wrapper, type(hosts[0])) and wrapper.unwrapped is hosts
+    np.testing.assert_allclose(boxes(wrapper, frames, box), boxes(build(names[1]), frames, box), atol=1e-3)
+    assert type(results(wrapper, frames, box)[-1]) is type(results(build(names[0]), frames[:2], box)[0])
+    assert wrapper.status.branch == list(wrapper.branch_scores)[1]
+    # Raw ranges differ severalfold; calibrated scores are alike.
+    assert 0.5 < np.divide(*wrapper.branch_scores.values()) < 2
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_wrappers_stack(preset, real):
+    frames, box = real[0][:10], real[1]
+    single = TripletWrapper(MultiBranchWrapper([build("nanotrack-v3")], engine="eager"), preset=preset)
+    assert_identical(
+        results(TripletWrapper(build("nanotrack-v3"), preset=preset, engine="eager"), frames, box),
+        results(single, frames, box),
+    )
+
+    inner = MultiBranchWrapper(
+        [build("nanotrack-v3"), build("nanotrack-v2"), build("builtin")],
+        preset=preset,
+        interval=3,
+        engine="eager",
+    )
+    stacked = TripletWrapper(inner, preset=preset)
+    assert stacked.unwrapped is inner and repr(stacked).startswith("TripletWrapper(MultiBranchWrapper(")
+    np.testing.assert_allclose(boxes(stacked, frames, box)[-1], boxes(single, frames, box)[-1], atol=5)
+    assert copy.deepcopy(stacked).track(frames[-1])["bbox"] == stacked.track(frames[-1])["bbox"]
+
+
+def test_selection_on_demand_waits_for_doubt_and_is_rationed(real):
+    selections = []
+    wrapper = MultiBranchWrapper(
+        [build("nanotrack-v2")] * 5, interval=0, rule=lambda *_: selections.append(1) or 0
+    )
+    boxes(wrapper, real[0][:10], real[1])
+    assert not selections
+    for _ in range(80):
+        wrapper.track(torch.randint(256, real[0][0].shape, dtype=torch.uint8).numpy())
+    assert 0 < len(selections) * 4 <= 20 + 80 / 2
