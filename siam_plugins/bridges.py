@@ -11,6 +11,7 @@ from .boxes import Array
 from .driver import Driver
 from .errors import InputError
 from .evaluation.labels import polygon_box
+from .multi_target import MultiTarget
 from .setups import Setup
 from .status import State, Status
 from .video import read_image
@@ -77,23 +78,26 @@ class Got10kTracker:
 class VotTracker:
     """For vot-toolkit's `protocol = python`. `arg_settings` in trackers.ini names a settings file."""
 
+    multiobject = True
+
     def __init__(self, settings: str | None = None, tracker: Any = None) -> None:
         self._driver = _driver(tracker or (Setup.from_file(settings) if settings else Setup()).build())
 
-    def init(self, frame: str, target: tuple[Any, Any]) -> tuple[Any, dict[str, float]]:
-        region = np.array(target[0], dtype=float)
-        if region.shape not in ((4,), (4, 2)):
-            raise InputError("The target must be a box. Add `convert = rectangle` to trackers.ini.")
-        self._driver.init(read_image(Path(frame)), region if region.ndim == 1 else polygon_box(region))
-        return self._report()
+    def init(self, frame: str, new: Any) -> list[tuple[Any, dict[str, float]]]:
+        self._targets = MultiTarget(self._driver.tracker)
+        return self.update(frame, new)
 
-    def update(self, frame: str) -> tuple[Any, dict[str, float]]:
-        self._driver.update(read_image(Path(frame)))
-        return self._report()
-
-    def _report(self) -> tuple[Any, dict[str, float]]:
-        status = self._driver.tracker.status
-        return status.box, {"confidence": status.confidence}
+    def update(self, frame: str, new: Any) -> list[tuple[Any, dict[str, float]]]:
+        """`new` holds the region and properties of each target that starts in this frame."""
+        image = self._driver.in_host_colour(read_image(Path(frame)))
+        self._targets.update(image)
+        for region, _ in new if isinstance(new, list) else [new]:
+            numbers = np.array(region, dtype=float)
+            if numbers.shape not in ((4,), (4, 2)):
+                raise InputError("The target must be a box. Add `convert = rectangle` to trackers.ini.")
+            box = numbers if numbers.ndim == 1 else polygon_box(numbers)
+            self._targets.add(image, self._driver.host_box(box, image))
+        return [(each.box, {"confidence": each.confidence}) for each in self._targets.statuses.values()]
 
 
 def to_detections(statuses: Status | Mapping[int, Status]) -> Any:

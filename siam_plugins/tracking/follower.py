@@ -30,7 +30,7 @@ class Follower:
         """The host has just been initialised on `frame`, or was before it was wrapped."""
         options, pose = self.branch.options, self.branch.adapter.get_pose()
         self._observer, self._confidence = Observer(self.branch, frame), Confidence(self.branch.adapter.head)
-        self._recovery = Recovery(pose) if options.recovery else None
+        self._recovery = Recovery(pose, self.branch.adapter.head) if options.recovery else None
         self._first_size = pose[2:]
         self._size: SizeKeeper | None = None
         self._previous, self._velocity = pose, np.zeros(2)

@@ -1,5 +1,9 @@
 """How closely what is in a box resembles the target, in the host's features and in plain pixels."""
 
+import math
+from collections.abc import Iterable
+from typing import TypeAlias
+
 import cv2
 import numpy as np
 from torch import Tensor
@@ -12,8 +16,10 @@ _POINTS = np.array([-0.375, -0.125, 0.125, 0.375])
 _THUMBNAIL = 16
 _RATE = 0.17
 
+Description: TypeAlias = tuple[Array, ...]
 
-def describe(frame: Array, features: Tensor, grid: Grid, pose: Array) -> tuple[Array, Array]:
+
+def describe(frame: Array, features: Tensor, grid: Grid, pose: Array) -> Description:
     """Two unit vectors: the features (C, H, W) at 4 by 4 points of the box, and a thumbnail of it."""
     maps = features.numpy()
     side = maps.shape[-1]
@@ -32,7 +38,7 @@ def _unit(vector: Array) -> Array:
 
 
 class Likeness:
-    def __init__(self, description: tuple[Array, Array]) -> None:
+    def __init__(self, description: Description) -> None:
         self._first = self._recent = description
 
     @property
@@ -40,13 +46,22 @@ class Likeness:
         """(16, 16, 3): the target's first and recent looks, blended."""
         return 500 * (self._first[1] + self._recent[1]).reshape(_THUMBNAIL, _THUMBNAIL, 3)
 
-    def learn(self, description: tuple[Array, Array]) -> None:
+    def learn(self, description: Description) -> None:
         features, pixels = (
             (1 - _RATE) * old + _RATE * new for old, new in zip(self._recent, description, strict=True)
         )
         self._recent = features, pixels
 
-    def compare(self, description: tuple[Array, Array]) -> dict[str, float]:
+    def is_one_of(self, others: Iterable[Description], description: Description) -> bool:
+        """Whether `description` is more like one of `others` than like the target."""
+
+        def closest(known: Iterable[Description]) -> float:
+            cosines = (sum(a @ _unit(b) for a, b in zip(description, each, strict=False)) for each in known)
+            return max(cosines, default=-math.inf)
+
+        return closest(others) > closest((self._first, self._recent))
+
+    def compare(self, description: Description) -> dict[str, float]:
         """Cosines with the first frame and with recent ones."""
         (features, pixels), first, recent = description, self._first, self._recent
         return {

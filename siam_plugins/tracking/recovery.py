@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..boxes import Array, iou, to_box
+from .likeness import Description
 from .observer import Observer
 from .scanner import scan, windows
 from .sighting import Sighting
@@ -15,8 +16,10 @@ from .sighting import Sighting
 _SEARCH_BELOW, _TRUST_ABOVE = 0.0, 0.7
 _ENOUGH, _BEYOND_DOUBT = -0.7, 3.0
 _LEAD, _LEAD_ON_PROBATION = 2.4, 1.2
+_LEAD_OVER_UNBROKEN = {"logit": 1.8, "linear": 4.5}  # a plain correlation tells look-alikes apart less well
+_NOTHING_TO_LOSE_AFTER, _SWEEPING_LEAD, _LEAST = 15, 3.5, -2.0
 _FAR_PENALTY = 1.0
-_OVER_IMPOSTORS = 0.5
+_OVER_IMPOSTORS, _HIGHEST_BAR, _IMPOSTORS_KEPT = 0.5, 2.5, 12
 _IMPOSTOR_FADE, _IMPOSTOR_FADE_IN_DOUBT = 0.01, 0.03
 _SURVEY_EVERY, _FIRST_SURVEYS = 40, 3
 _PROBATION_FRAMES, _PATIENCE = 20, 60
@@ -28,13 +31,15 @@ Look = Callable[[Array], Sighting]
 
 
 class Recovery:
-    """While the target is sure, it notes how good the scene's best impostor looks. A match must beat that."""
+    """While the target is sure, it notes the scene's impostors. A match must beat them, and be none of them."""
 
-    def __init__(self, pose: Array) -> None:
+    def __init__(self, pose: Array, head: str) -> None:
+        self._head = head
         self._trusted = pose.copy()
         self._rejects: deque[Array] = deque(maxlen=_REJECTS_KEPT)
         self._pending: Array | None = None
         self._impostor = -math.inf
+        self._impostors: deque[Description] = deque(maxlen=_IMPOSTORS_KEPT)
         self._frames = self._doubtful_frames = self._scans = self._probation = 0
 
     @property
@@ -50,8 +55,11 @@ class Recovery:
             if (pose := self._next_place(frame, target, observer)) is not None:
                 found = look(pose)
                 self._rejects.append(pose[:2])
-                if iou(to_box(found.pose), to_box(target.pose)) < 0.1:
-                    self._impostor = max(self._impostor, found.verdict.match)
+                # What is more like the first frame than the followed box may be the target itself.
+                apart = iou(to_box(found.pose), to_box(target.pose)) < 0.1
+                if apart and _LEAST < found.verdict.evidence < target.verdict.evidence:
+                    self._impostor = min(max(self._impostor, found.verdict.match), _HIGHEST_BAR)
+                    self._impostors.append(found.description)
         self._rejects.clear()
         self._scans = 0
 
@@ -84,13 +92,9 @@ class Recovery:
         if pose is None:
             return None
         found = look(pose)
-        lead = _LEAD_ON_PROBATION if self.on_probation else _LEAD
-        needed = max(
-            _ENOUGH + self._far_penalty(found.pose),
-            here.verdict.match + lead,
-            self._impostor + _OVER_IMPOSTORS,
-        )
-        if found.verdict.match < needed or iou(found.box, here.box) > 0.5:
+        needed = self._needed(here, found)
+        known = observer.likeness and observer.likeness.is_one_of(self._impostors, found.description)
+        if known or found.verdict.match < needed or iou(found.box, here.box) > 0.5:
             self._rejects.append(pose[:2])
         elif pending is not None or found.verdict.match > max(_BEYOND_DOUBT, needed + 1):
             self._probation = _PROBATION_FRAMES
@@ -110,7 +114,15 @@ class Recovery:
         centre = scan(frame, window, self._trusted, observer.likeness.thumbnail, observer.colour, avoid)
         return None if centre is None else np.concatenate([centre, self._trusted[2:]])
 
-    def _far_penalty(self, pose: Array) -> float:
-        """A match further off than the target could have moved is more likely a look-alike."""
-        sizes_away = math.dist(pose[:2], self._trusted[:2]) / math.sqrt(self._trusted[2:].prod())
-        return _FAR_PENALTY * min(sizes_away / (3 + self._doubtful_frames), 1)
+    def _needed(self, here: Sighting, found: Sighting) -> float:
+        """The match that `found` must reach."""
+        # A place further off than the target could have moved is more likely a look-alike.
+        sizes_away = math.dist(found.pose[:2], self._trusted[:2]) / math.sqrt(self._trusted[2:].prod())
+        enough = _ENOUGH + _FAR_PENALTY * min(sizes_away / (3 + self._doubtful_frames), 1)
+        if self._doubtful_frames > _NOTHING_TO_LOSE_AFTER:
+            enough = min(enough, max(here.verdict.match + _SWEEPING_LEAD, _LEAST))
+        if self.on_probation:
+            lead = _LEAD_ON_PROBATION
+        else:
+            lead = _LEAD_OVER_UNBROKEN[self._head] if here.verdict.unbroken else _LEAD
+        return max(enough, self._impostor + _OVER_IMPOSTORS, here.verdict.match + lead)

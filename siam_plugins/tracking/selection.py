@@ -7,6 +7,7 @@ import numpy as np
 
 from ..boxes import Array, as_tuple, iou
 from ..errors import InputError
+from ..hosting.adapter import Adapter
 from ..images import in_colour
 from ..status import Status
 from .branch import Call
@@ -25,8 +26,11 @@ class Selector:
 
     def __init__(self, followers: Sequence[Follower], options: SelectionOptions) -> None:
         self._followers, self._options = followers, options
-        self._first = followers[0].branch.adapter
         self.scores: dict[str, float] = {}
+
+    @property
+    def _first(self) -> Adapter:
+        return self._followers[0].branch.adapter
 
     @property
     def status(self) -> Status:

@@ -10,6 +10,7 @@ from ..boxes import Array
 from .colour import Surroundings
 from .confidence import Verdict
 from .grid import Grid
+from .likeness import Description
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Sighting:
     response: Response | None
     moved: bool = False
     cues: dict[str, float] = field(default_factory=dict)
-    description: tuple[Array, Array] | None = None
+    description: Description = ()
     spill: float | None = None
     stretch: float | None = None
     verdict: Verdict = field(default_factory=Verdict)
