@@ -17,7 +17,7 @@ from siam_plugins.hosting.model_seam import StatelessSeamAdapter
 from siam_plugins.hosting.private import Substitutes
 from siam_plugins.hosting.repairs import stand_in
 
-_SATURATED = 1e-7
+_SATURATED = 1e-3  # nearer to 0 or 1, a logit would only magnify rounding
 
 
 class SiamFCppAdapter(StatelessSeamAdapter):

@@ -50,10 +50,8 @@ def compared(trackers, frames, box, count):
 
 
 def hosts(host, name, count, precision):
-    # Seeded weights never find the target, and would search for it on every frame.
-    options = {} if HOSTS[name].weights else {"recovery": False}
     trackers = {"stock": host} | {
-        each: TripletWrapper(host, precision=each, **options) for each in {"fp32": 0, precision: 0}
+        each: TripletWrapper(host, HOSTS[name].options, precision=each) for each in {"fp32": 0, precision: 0}
     }
     return [["Host", "Stock ms", *list(trackers)[1:]], [name, *compared(trackers, *footage(count), count)]]
 
@@ -79,7 +77,7 @@ def sizes(host, name, count, precision):
 def targets(host, name, count, precision):
     rows, (frames, box) = [["Targets", "Stock ms a target", "Wrapped ms a target"]], footage(count)
     for number in (1, 10, 32, 100):
-        many = MultiTarget(TripletWrapper(host, precision=precision, recovery=bool(HOSTS[name].weights)))
+        many = MultiTarget(TripletWrapper(host, HOSTS[name].options, precision=precision))
         stock = [Driver(stock_copy(host)) for _ in range(number)]
         for index, driver in enumerate(stock):
             driver.init(frames[0], box + index / 100)

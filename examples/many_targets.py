@@ -9,7 +9,7 @@ from itertools import islice
 from siam_plugins import MultiTarget, clip, load
 
 many = MultiTarget(load("builtin", weights=sys.argv[1] if sys.argv[1:] else None))
-for number, (frame, box) in enumerate(islice(clip.render(), 30)):
+for number, (frame, box) in enumerate(islice(clip.render(), 20)):
     for target, status in many.update(frame).items():
         print(number, target, [round(value) for value in status.box], status.state)
     if number == 0:

@@ -41,6 +41,11 @@ class Host:
         return needs(UPSTREAMS / self.repo) if self.repo else None
 
     @property
+    def options(self):
+        """Seeded weights find nothing, so they would pay for a search of the whole frame on every frame."""
+        return {} if self.weights else {"recovery": False}
+
+    @property
     def flags(self):
         given = {"tracker": self.adapter, "repo": self.root, "config": self.config, "weights": self.weights}
         return [each for name, value in given.items() if value for each in (f"--{name}", str(value))]
@@ -109,11 +114,11 @@ def built(name, device="cpu"):
     torch.manual_seed(0)
     config = host.config and host.root / host.config
     tracker = adapters()[host.adapter].load(host.root, config, None, torch.device(device))
-    _settle(tracker)
+    settle(tracker)
     return tracker
 
 
-def _settle(tracker):
+def settle(tracker):
     """Give seeded weights the statistics of an image, so that responses are neither flat nor huge."""
     adapter = find_adapter(tracker)(tracker)
     if "TRACK.CONFIDENCE_LOW" in adapter.settings():
@@ -134,6 +139,11 @@ def _settle(tracker):
             factor = 0.3 / output.std()
             for parameter in layer.parameters():
                 parameter.data *= factor
+            if layer.out_channels == 4 and layer.bias is not None:  # distances to a box's sides are positive
+                layer.weight.data /= 6
+                layer.bias.data = layer.bias.data / 6 + 0.3
+        elif 0 < output.std() < 0.05:  # some upstreams start from weights so small that the signal dies
+            layer.weight.data /= output.std()
         return layer.forward(*inputs)
 
     kinds = (torch.nn.BatchNorm2d, torch.nn.Conv2d)

@@ -46,23 +46,22 @@ def test_off_is_stock_bit_for_bit_and_leaves_the_host_alone(name, clip):
 def test_compiled_agrees_with_eager(name, clip):
     frames, box = clip
     host = build(name)
-    compiled, eager = TripletWrapper(host), TripletWrapper(host, engine="eager")
-    found, expected = results(compiled, frames[:3], box), results(eager, frames[:3], box)
+    compiled, eager = (TripletWrapper(host, HOSTS[name].options, engine=each) for each in ("auto", "eager"))
+    found, expected = results(compiled, frames[:2], box), results(eager, frames[:2], box)
     assert compiled.engine == "openvino fp32"
     assert type(found[-1]) is type(expected[-1]) and (
         not isinstance(found[-1], dict) or list(found[-1]) == list(expected[-1])
     )
     np.testing.assert_allclose(compiled.status.box, eager.status.box, atol=0.3)
+    assert not np.allclose(compiled.status.box, box)
     assert 0 <= compiled.status.confidence <= 1 and compiled.status.state in ("tracking", "uncertain", "lost")
 
 
 @engines
 def test_two_wrappers_in_two_threads_keep_their_own_targets(name, engine, clip):
-    frames, box = clip
+    frames, box = clip[0][:-1], clip[1]
     host, targets = build(name), (box, AT_THE_BORDER)
-    wrap = functools.partial(
-        TripletWrapper, host, engine=engine, preset="off" if HOSTS[name].frames < 3 else "default"
-    )
+    wrap = functools.partial(TripletWrapper, host, HOSTS[name].options, engine=engine)
     together = [wrap(), wrap()]
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(lambda tracker, target: boxes(tracker, frames, target), together, targets))

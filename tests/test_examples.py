@@ -1,6 +1,7 @@
 """Each example, run as its docstring says."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import tomlkit
 import torch
-from hosts import HOSTS, NARROW, SHARED, UPSTREAMS, boxes, build, needs
+from hosts import HOSTS, NARROW, SHARED, UPSTREAMS, boxes, build, needs, settle
 
 from siam_plugins import TripletWrapper
 from siam_plugins.video import Video
@@ -123,6 +124,9 @@ def test_an_adapter_from_another_package(tmp_path):
         needs(UPSTREAMS / "SiamTrackers/SiamRPNpp/SiamRPNpp"),
         "models/siamrpnpp_alexnet/config.yaml",
     )
+    adapter = runpy.run_path(EXAMPLES / "own_adapter/siamrpnpp_adapter.py")["SiamRPNppAdapter"]
+    settle(tracker := adapter.load(repo, repo / config, None, torch.device("cpu")))
+    torch.save(tracker.model.state_dict(), tmp_path / "seeded.pth")
     # What pip would leave of the package: its module, and its entry point.
     shutil.copy(EXAMPLES / "own_adapter/siamrpnpp_adapter.py", tmp_path)
     (info := tmp_path / "siamrpnpp_adapter-1.0.dist-info").mkdir()
@@ -141,7 +145,7 @@ def test_an_adapter_from_another_package(tmp_path):
         "--config",
         config,
         "--weights",
-        seeded("pysot-alexnet", tmp_path),
+        tmp_path / "seeded.pth",
     ]
     lines = python("-m", "siam_plugins", "check", *flags, "--engine", "eager", path=tmp_path)
     assert sum(line.startswith("PASSED") for line in lines) == 4

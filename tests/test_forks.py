@@ -94,9 +94,7 @@ def test_a_forks_override_stays_in_force(style, engine, real):
     np.testing.assert_allclose(
         boxes(TripletWrapper(fork(style), preset="off", engine=engine), frames, box), expected, atol=0.02
     )
-    assert (
-        boxes(TripletWrapper(fork(style), preset="paper", engine=engine), frames, box)[-1, 3] > 1.1 * box[3]
-    )
+    assert boxes(TripletWrapper(fork(style), preset="paper", engine=engine), frames, box)[-1, 3] > box[3] + 2
 
 
 def branching(self, x, track):
