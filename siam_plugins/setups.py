@@ -38,6 +38,9 @@ class HostSpec:
         for key in table.keys() - valid:
             raise unknown("tracker setting", key, valid)
         values = {key: value for key, value in table.items() if value is not None}
+        for key, value in values.items():
+            if key != "config" and not isinstance(value, str | os.PathLike):
+                raise InputError(f"The tracker's {key} must be text, not {value!r}.")
         for key in _PATHS:
             if isinstance(values.get(key), str | os.PathLike):
                 beside = base / Path(values[key]).expanduser()

@@ -26,6 +26,7 @@ def read(tmp_path, text):
         CLEAN.replace("NaN,NaN,NaN,NaN", "0"),
         "\ufeff" + CLEAN,
         "x,y,w,h\n" + CLEAN,
+        "# by frame\nframe,x,y,w,h,note\n1,10,20.5,30,40,ok\n2,11,21,31,41.25\n3,nan,nan,nan,nan,gone",
         "Labels of clip 7\n\nLeft,Top,Width,Height\n" + CLEAN,
         "y,x,h,w\n20.5,10,40,30\n21,11,41.25,31\nnan,nan,nan,nan",
         "x_min,y_min,x_max,y_max\n10,20.5,40,60.5\n11,21,42,62.25\nnan,nan,nan,nan",
@@ -39,6 +40,8 @@ def test_files_as_people_save_them_read_alike(text, tmp_path):
     ("text", "cause"),
     [
         ("", "no boxes"),
+        ("#N/A,2,3,4\n1,2,3,4\n", "line 1.*only numbers"),
+        ("1,2,inf,4\n", "infinite"),
         ("1,2,3,4\n1,2,3\n", "line 2.*found 3"),
         ("1,2,3,4\n1,2,x,4\n", "line 2.*only numbers"),
         ("1,2,x,4\n1,2,3,4\n", "line 1.*only numbers"),

@@ -24,21 +24,27 @@ _COLUMNS = {
 def read_boxes(path: Path) -> Array:
     """(frames, 4) x, y, width, height. Polygons become boxes; NaN and zero rows are kept as they are."""
     header: list[str] = []
+    wanted: list[int] = []
     rows: list[list[float]] = []
     for number, line in enumerate(read_text(path, "label").splitlines(), start=1):
         cells = _cells(line)
-        if not any(cells) or line.lstrip().startswith("#"):
+        if not any(cells) or line.startswith("# "):
             continue
         where = f"{path}, line {number}"
+        if wanted and len(cells) > wanted[-1]:
+            cells = [cells[index] for index in wanted]
         try:
             values = [float(cell) for cell in cells]
         except ValueError:
             if rows or sum(bool(re.fullmatch(r"[-+\d.]+", cell)) for cell in cells) > len(cells) / 2:
                 raise InputError(f"{where}: expected only numbers, found {line.strip()!r}.") from None
-            header = cells
+            wanted = _box_columns(cells)
+            header = [cells[index] for index in wanted] or cells
             continue
         if values == [0]:  # how newer VOT editions mark an absent target
             values = [np.nan] * 4
+        if np.isinf(values).any():
+            raise InputError(f"{where}: a number is infinite.")
         if len(values) not in (4, 8):
             raise InputError(
                 f"{where}: expected 4 numbers (x, y, w, h) or 8 (a polygon), found {len(values)}."
@@ -81,8 +87,19 @@ def polygon_box(corners: Array) -> list[float]:
     return [*corners.mean(axis=0) - size / 2, *size]
 
 
+def _role(name: str) -> str | None:
+    return _COLUMNS.get(re.sub(r"[^a-z0-9]|^b?box", "", name.lower()))
+
+
+def _box_columns(header: list[str]) -> list[int]:
+    """Where the box is among other named columns, such as a frame number. Empty if it is not plain."""
+    found = [index for index, name in enumerate(header) if _role(name)]
+    is_polygon = "x3" in map(str.lower, header)
+    return found if len(found) == 4 and not is_polygon else []
+
+
 def _by_header(rows: Array, header: list[str], path: Path) -> Array:
-    roles = [_COLUMNS.get(re.sub(r"[^a-z0-9]|^b?box", "", name.lower())) for name in header]
+    roles = [_role(name) for name in header]
     if len(roles) != 4 or not any(roles):
         return rows  # a title, or the names of a polygon's corners
     column = dict(zip(roles, rows.T, strict=True))
