@@ -93,8 +93,12 @@ def read_settings(path: PathLike) -> dict[str, Any]:
         raise InputError(f"{path}: {unknown('table', name, tables)}")
     for name, content in settings.items():
         parts = content if name == "branches" and isinstance(content, list) else [content]
-        if isinstance(content, list) != (name == "branches") or not all(isinstance(each, dict) for each in parts):
-            raise InputError(f"{path}: write {name} as {'[[branches]]' if name == 'branches' else f'[{name}]'}.")
+        if isinstance(content, list) != (name == "branches") or not all(
+            isinstance(each, dict) for each in parts
+        ):
+            raise InputError(
+                f"{path}: write {name} as {'[[branches]]' if name == 'branches' else f'[{name}]'}."
+            )
     return settings
 
 

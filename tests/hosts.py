@@ -15,6 +15,7 @@ import torch
 
 from siam_plugins import clip, load
 from siam_plugins.driver import Driver
+from siam_plugins.errors import MissingExtraError
 from siam_plugins.hosting.registry import adapters, find_adapter, stock_copy
 
 SHARED = Path(os.environ.get("SIAM_SHARED", Path(__file__).parents[2] / "shared"))
@@ -107,7 +108,13 @@ def build(name):
 
 @functools.cache
 def built(name, device="cpu"):
-    host = HOSTS[name]
+    try:
+        return _load(HOSTS[name], device)
+    except MissingExtraError as error:
+        pytest.skip(str(error))
+
+
+def _load(host, device):
     if host.weights:
         needs(Path(host.root or "", host.weights))
         return load(host.adapter, host.root, host.config, host.weights, device)
@@ -134,14 +141,14 @@ def settle(tracker):
             layer.running_mean, layer.running_var = inputs[0].mean((0, 2, 3)), inputs[0].var((0, 2, 3)) + 0.1
             if layer in residual_ends:  # as in trained networks; at 1, fifty layers blow rounding errors up
                 layer.weight.data.fill_(0.2)
-        elif layer.out_channels <= 20 and output.shape[-1] > 8 and output.std() > 0:
+        elif layer.out_channels <= 20 and output.shape[-1] > 8:
             # An output layer: logits and offsets of a plausible size.
-            factor = 0.3 / output.std()
-            for parameter in layer.parameters():
-                parameter.data *= factor
-            if layer.out_channels == 4 and layer.bias is not None:  # distances to a box's sides are positive
-                layer.weight.data /= 6
-                layer.bias.data = layer.bias.data / 6 + 0.3
+            sides = layer.out_channels == 4  # distances to a box's sides must come out positive
+            if layer.bias is not None:
+                layer.bias.data.zero_()
+            layer.weight.data *= (0.05 if sides else 0.3) / layer.forward(*inputs).std()
+            if sides and layer.bias is not None:
+                layer.bias.data.fill_(0.3)
         elif 0 < output.std() < 0.05:  # some upstreams start from weights so small that the signal dies
             layer.weight.data /= output.std()
         return layer.forward(*inputs)

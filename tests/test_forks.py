@@ -157,6 +157,21 @@ def test_a_fork_with_its_own_template_crop_gets_recent_templates_made_its_way(re
     assert torch.equal(wrapper._session.branches[0].crop_template(real[0][0])["zf"], wrapper.model.zf)
 
 
+def test_a_forks_last_touches_to_its_result_remain(real):
+    host = build("nanotrack-v3")
+
+    class Padded(type(host)):
+        def track(self, img):
+            x, y, width, height = super().track(img)["bbox"]
+            return {"bbox": [x + 7, y, 2 * width, height], "mine": 1}
+
+    plain = results(TripletWrapper(host), real[0][:4], real[1])[-1]["bbox"]
+    host.__class__ = Padded
+    padded = results(TripletWrapper(host), real[0][:4], real[1])[-1]
+    np.testing.assert_allclose(padded["bbox"], np.add(plain, (7, 0, plain[2], 0)), atol=0.5)
+    assert padded["mine"] == 1
+
+
 def test_a_fork_that_skips_frames_and_keeps_its_own_state(real):
     host = build("nanotrack-v3")
 

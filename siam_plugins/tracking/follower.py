@@ -95,11 +95,8 @@ class Follower:
             self._template_frame = self._frames
 
         if options.steady_size:
-            sighting.move(
-                np.concatenate(
-                    [pose[:2], pose[2:] * (pose[2:] / self._previous[2:]) ** _SIZE_LEAD[adapter.head]]
-                )
-            )
+            growth = (pose[2:] / self._previous[2:]) ** _SIZE_LEAD[adapter.head]
+            sighting.move(np.concatenate([pose[:2], pose[2:] * growth]))
         confidence = min(sighting.confidence, probability(-2)) if adapter.searching else sighting.confidence
         self.status = Status(as_tuple(sighting.box), confidence, state, self.branch.name)
         return (

@@ -31,7 +31,7 @@ Look = Callable[[Array], Sighting]
 
 
 class Recovery:
-    """While the target is sure, it notes the scene's impostors. A match must beat them, and be none of them."""
+    """Notes the scene's impostors while the target is sure. A match must beat them, and not be one."""
 
     def __init__(self, pose: Array, head: str) -> None:
         self._head = head

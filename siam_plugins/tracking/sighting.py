@@ -71,8 +71,8 @@ class Sighting:
         return self.response.spread if self.response else 0.0
 
     def move(self, pose: Array) -> None:
-        """Change the pose, and the box with it."""
+        """Change the pose, and the box by as much, so that a fork's last touches to its box remain."""
         if not np.array_equal(pose, self.pose):
-            change = pose - self.pose
-            self.box = np.concatenate([self.box[:2] + change[:2] + (self.box[2:] - pose[2:]) / 2, pose[2:]])
-            self.pose, self.moved = pose.copy(), True
+            size = self.box[2:] / self.pose[2:] * pose[2:]
+            corner = self.box[:2] + (pose - self.pose)[:2] + (self.box[2:] - size) / 2
+            self.box, self.pose, self.moved = np.concatenate([corner, size]), pose.copy(), True
