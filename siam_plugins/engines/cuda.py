@@ -1,11 +1,9 @@
 """The GPU engine: one graph launch and one synchronisation a call, transfers included."""
 
 import threading
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from .tracing import FlatFunction, Tensors, freeze
 
@@ -15,15 +13,6 @@ _WARM_UP_CALLS = 3
 
 def fast_precisions() -> list[str]:
     return ["fp16"]
-
-
-class _ChannelsLastWeights(TorchFunctionMode):
-    """Tensor cores want this layout. Once frozen, weights are reordered once and not on every call."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.conv2d and isinstance(args[1], nn.Parameter):
-            args = (args[0], args[1].contiguous(memory_format=torch.channels_last), *args[2:])
-        return func(*args, **(kwargs or {}))
 
 
 class CudaGraphFunction:
@@ -42,8 +31,7 @@ class CudaGraphFunction:
             buffer.copy_(tensor)
 
         def in_fp32(*tensors: Tensor) -> Tensors:
-            with _ChannelsLastWeights():
-                return [output.float().contiguous() for output in function(*tensors)]
+            return [output.float().contiguous() for output in function(*tensors)]
 
         with torch.autocast("cuda", _DTYPES.get(precision), precision in _DTYPES, cache_enabled=False):
             self._frozen = freeze(in_fp32, network, on_device)
