@@ -57,7 +57,7 @@ class Likeness:
 
         def closest(known: Iterable[Description]) -> float:
             cosines = (sum(a @ _unit(b) for a, b in zip(description, each, strict=False)) for each in known)
-            return max(cosines, default=-math.inf)
+            return max(map(float, cosines), default=-math.inf)
 
         return closest(others) > closest((self._first, self._recent))
 
