@@ -15,7 +15,7 @@ class PysotAdapter(PysotFamilyAdapter):
     name = "pysot"
     looks_for = "get_subwindow, and model.template, model.track and model.rpn_head"
     head_attribute = "rpn_head"
-    tracker_class = "tracker.siamrpnlt_tracker:SiamRPNLTTracker"
+    tracker_class = "tracker.siamrpn_tracker:SiamRPNTracker"
     stride_setting = "ANCHOR"
     side_outputs = ("xf", "mask_corr_feature")
 

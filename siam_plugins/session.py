@@ -119,9 +119,10 @@ class Session:
         self.busy = True
         try:
             with ExitStack() as stack:
-                stack.enter_context(torch.no_grad())
                 for branch in self.branches:
+                    branch.gradients = torch.is_grad_enabled()
                     stack.enter_context(branch.adapter.repairs())
+                stack.enter_context(torch.no_grad())
                 yield
         finally:
             self.busy = False

@@ -11,6 +11,7 @@ from hosts import HOSTS, boxes, build, built, cases
 from siam_plugins import EngineWarning, TripletWrapper
 from siam_plugins.engines import Runner, runner
 from siam_plugins.engines.tracing import PlainCorrelation
+from siam_plugins.engines.winograd import Winograd
 from siam_plugins.errors import EngineError
 from siam_plugins.exporting import export
 
@@ -118,6 +119,30 @@ def test_plain_correlation_equals_convolution(kernel, options):
     torch.testing.assert_close(
         plain, torch.nn.functional.conv2d(search, kernel, **options), atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize(
+    ("side", "options", "rewritten"),
+    [
+        (23, {"kernel_size": 3}, True),
+        (22, {"kernel_size": 5, "groups": 2, "bias": False}, True),
+        (17, {"kernel_size": 3, "padding": 1}, True),
+        (19, {"kernel_size": 3, "padding": 4, "dilation": 4}, True),
+        (21, {"kernel_size": 3, "dilation": 2}, True),
+        (8, {"kernel_size": 3}, False),
+        (40, {"kernel_size": 3, "stride": 2}, False),
+        (20, {"kernel_size": 3, "padding": "same"}, False),
+        (20, {"kernel_size": 3, "padding": (0, 1)}, False),
+    ],
+)
+def test_winograd_equals_convolution(side, options, rewritten):
+    layer, inputs = torch.nn.Conv2d(128, 160, **options), torch.randn(2, 128, side, side)
+    with torch.no_grad():
+        expected = layer(inputs)
+        with Winograd():
+            found = layer(inputs)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    assert torch.equal(found, expected) != rewritten
 
 
 @pytest.mark.parametrize("name", cases("siamfc-pytorch", "pysot-alexnet"))

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from siam_plugins import TripletWrapper
-from siam_plugins.evaluation import HostSpec, Setup, evaluate, runner
+from siam_plugins.evaluation import HostSpec, Setup, evaluate, read_dataset, runner
 
 
 @pytest.fixture
@@ -76,6 +76,14 @@ def test_a_result_is_reused_only_while_nothing_has_changed(dataset, tiny, tmp_pa
     assert reused() == 0
     monkeypatch.setattr(runner, "__version__", "next")
     assert (reused(), reused()) == (0, 2)
+
+
+def test_max_frames_scores_the_start_of_each_sequence(dataset, setup, flags, cli, tmp_path):
+    whole = all_boxes(evaluate(dataset, setup, tmp_path))
+    assert "first 9 frames" in cli("evaluate", dataset, "-o", tmp_path, "--max-frames", 9, *flags).output
+    short = evaluate(read_dataset(dataset, max_frames=9), setup, tmp_path)
+    assert all_boxes(short) == {place: boxes[:9] for place, boxes in whole.items()}
+    assert "at least 2" in cli("evaluate", dataset, "--max-frames", 0, *flags, status=2).output
 
 
 def test_failures_are_reported_and_set_the_status(dataset, flags, cli, tmp_path):

@@ -1,5 +1,6 @@
 """Trackers as users build and change them."""
 
+import copy
 import sys
 from types import MethodType
 
@@ -186,6 +187,45 @@ def test_a_fork_that_skips_frames_and_keeps_its_own_state(real):
     wrapper = TripletWrapper(host)
     assert boxes(wrapper, real[0][:7], real[1]).shape == (6, 4)
     assert len(wrapper.log) == 6 and host.log == [] and wrapper.status.state == "tracking"
+
+
+def test_a_fork_that_passes_the_template_through_a_search_layer(real):
+    host = build("nanotrack-v3")
+
+    class Model(type(host.model)):
+        def track(self, x):
+            outputs = super().track(x)
+            self.neck(self.zf)
+            return outputs
+
+    expected = boxes(TripletWrapper(host), real[0][:3], real[1])
+    host.model.__class__ = Model
+    np.testing.assert_allclose(boxes(TripletWrapper(host), real[0][:3], real[1]), expected, atol=0.02)
+
+
+def test_a_forks_helper_reads_the_wrappers_model_and_may_learn_online(real):
+    host = build("nanotrack-v3")
+
+    class Learner:
+        def __init__(self, model):
+            self.model = model
+
+        def gradient(self):
+            weight = torch.ones((), requires_grad=True)
+            return torch.autograd.grad(weight * self.model.zf.mean(), weight)[0].item()
+
+    class Learning(type(host)):
+        def track(self, img):
+            return {**super().track(img), "gradient": self.learner.gradient()}
+
+    host.__class__, host.learner = Learning, Learner(host.model)
+    wrapper = TripletWrapper(host)
+    wrapper.init(real[0][0], real[1])
+    twin = copy.deepcopy(wrapper)
+    twin.init(real[0][0], [20, 20, 40, 40])
+    for each in (wrapper, twin):
+        assert each.track(real[0][1])["gradient"] == each.model.zf.mean().item()
+    assert host.learner.model is host.model and not hasattr(host.model, "zf")
 
 
 def test_wrapping_midway_carries_on_and_state_reads_and_writes(real):

@@ -1,5 +1,7 @@
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from hosts import HOSTS, SHARED, UPSTREAMS, boxes, needs
 from siam_plugins import InputError, checkpoints, load
 from siam_plugins.boxes import iou
 from siam_plugins.checkpoints import weights_digest
+from siam_plugins.hosting.checkout import Checkout
+from siam_plugins.hosting.registry import adapters
 from siam_plugins.siamfc.classifiers import _ImageNetAlexNet
 
 
@@ -83,6 +87,26 @@ def test_mistakes_in_naming_an_upstream_are_explained(tiny_weights, tmp_path):
     ):
         with pytest.raises(InputError, match=cause):
             load(*arguments)
+
+
+@pytest.mark.upstream
+def test_a_fork_without_pysots_other_trackers_loads(tmp_path):
+    host, others = HOSTS["pysot-alexnet"], shutil.ignore_patterns("*lt_tracker.py", "*mask_tracker.py")
+    shutil.copytree(host.root / "pysot", tmp_path / "pysot", ignore=others)
+    (tmp_path / "pysot/tracker/tracker_builder.py").write_text(
+        "from .siamrpn_tracker import SiamRPNTracker as build_tracker"
+    )
+    tracker = adapters()["pysot"].load(tmp_path, host.root / host.config, None, torch.device("cpu"))
+    assert type(tracker).__name__ == "SiamRPNTracker"
+
+
+def test_a_checkouts_compiled_module_is_imported(tmp_path):
+    compiled = Path(pytest.importorskip("markupsafe._speedups").__file__)
+    (tmp_path / "toolkit").mkdir()
+    (tmp_path / "toolkit/__init__.py").write_text("")
+    shutil.copy(compiled, tmp_path / "toolkit")
+    module = Checkout(tmp_path, "toolkit/__init__.py").module(f"toolkit.{compiled.name.partition('.')[0]}")
+    assert module.__file__ == str(tmp_path / "toolkit" / compiled.name)
 
 
 @pytest.mark.upstream

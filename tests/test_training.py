@@ -141,6 +141,8 @@ def test_ilsvrc_vid_gives_one_track_for_each_object(rendered, tmp_path):
 
 
 def test_the_loss_is_balanced_and_the_schedule_is_the_papers():
-    everywhere = torch.full((1, 17, 17), 10.0)
-    assert balanced_loss(everywhere) == pytest.approx(5, abs=1e-3) == balanced_loss(-everywhere)
+    responses = torch.full((1, 17, 17), 100.0)
+    assert balanced_loss(responses) == pytest.approx(np.log(2))
+    responses[0, 8, 8] += 13 * 40  # one of 13 positives, so the midpoint is 120 and the other 12 are 20 short
+    assert balanced_loss(responses) == pytest.approx(12 / 13 * 20 / 2, abs=1e-3)
     assert SCHEDULES["mbst"].rate_at(3) == pytest.approx(0.01 * 0.869**3)

@@ -46,6 +46,7 @@ _TRACKER_OPTIONS = [
 _RUNNING_OPTIONS = [
     click.argument("dataset", type=PATH),
     click.option("--subset", help="otb2013, otb50, a split such as val, or a file of sequence names."),
+    click.option("--max-frames", type=int, help="Use only the start of each sequence."),
     click.option("-o", "--output", type=PATH, default="siam-results", help="The folder for results."),
     click.option("--starts", default=1, help="Runs for each sequence, from slightly different first boxes."),
     click.option("--seed", default=0),
@@ -139,6 +140,8 @@ def echo_outcome(evaluation: Evaluation) -> None:
     if evaluation.truth:
         echo_table(tables.overall(evaluation))
     counts = f"{len(evaluation.truth)} of {len(evaluation.sequences)} sequences"
+    if evaluation.max_frames:
+        counts += f" (the first {evaluation.max_frames} frames)"
     click.echo(f"Scored {counts}, {evaluation.starts} start(s) each. Reused {evaluation.reused} stored runs.")
     for name, reason in evaluation.failures.items():
         click.echo(f"FAILED {name}: {reason}", err=True)

@@ -22,6 +22,7 @@ from .common import echo_outcome, echo_table, running_options, tracker_options
 def command(
     dataset: Path,
     subset: str | None,
+    max_frames: int | None,
     output: Path,
     setup: Setup,
     baseline: str,
@@ -32,7 +33,9 @@ def command(
     report.check_installed()
     first = setup.stock() if baseline == "stock" else setup.stock().with_options(preset="off")
     variants = {baseline: first, "wrapped": setup}
-    evaluation = evaluate(read_dataset(dataset, subset), variants, output, progress=True, **running)
+    evaluation = evaluate(
+        read_dataset(dataset, subset, max_frames), variants, output, progress=True, **running
+    )
     write_results(evaluation, output)
     if evaluation.truth:
         report.write_report(evaluation, output / "report.html", dataset.resolve().name)

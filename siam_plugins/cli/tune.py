@@ -20,6 +20,7 @@ from .common import PATH, assignment, echo_outcome, input_files, parsed, running
 def command(
     dataset: Path,
     subset: str | None,
+    max_frames: int | None,
     setup: Setup,
     trials: int,
     write: Path | None,
@@ -27,7 +28,7 @@ def command(
     **running: Any,
 ) -> None:
     """Search wrapper options on half of DATASET, and score the winner on the other half."""
-    sequences = read_dataset(dataset, subset)
+    sequences = read_dataset(dataset, subset, max_frames)
     if sweep:
         option, values = assignment(sweep)
         parsed_values = [parsed(value.strip()) for value in values.split(",")]

@@ -3,6 +3,7 @@
 import functools
 import sys
 import threading
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from ..errors import require
 from .int8 import quantised
 from .tracing import FlatFunction, Tensors, freeze, quiet_tracing
+from .winograd import Winograd
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
 
@@ -69,7 +71,8 @@ class OpenVinoFunction:
 
         def on_stored_layout(*stored: Tensor) -> Tensors:
             pairs = zip(stored, self._channels_last, strict=True)
-            return function(*(tensor.permute(0, 3, 1, 2) if last else tensor for tensor, last in pairs))
+            with Winograd() if precision == "fp32" else nullcontext():
+                return function(*(tensor.permute(0, 3, 1, 2) if last else tensor for tensor, last in pairs))
 
         stored = self._stored(inputs)
         with quiet_tracing():
@@ -90,6 +93,8 @@ class OpenVinoFunction:
     def __call__(self, *inputs: Tensor) -> Tensors:
         if not hasattr(self._thread, "request"):
             self._thread.request = self._model.create_infer_request()
-        arrays = [tensor.numpy() for tensor in self._stored(inputs)]
-        outputs = self._thread.request.infer(arrays, share_inputs=True)
-        return [torch.from_numpy(array) for array in outputs.values()]
+        request, arrays = self._thread.request, [tensor.numpy() for tensor in self._stored(inputs)]
+        # Handing the arrays to `infer` instead costs a twentieth of a small network's time.
+        for index, array in enumerate(arrays):
+            request.set_input_tensor(index, _runtime()[0].Tensor(array, shared_memory=True))
+        return [torch.from_numpy(array) for array in request.infer().values()]

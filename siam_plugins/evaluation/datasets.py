@@ -11,6 +11,7 @@ import numpy as np
 from ..boxes import Array
 from ..errors import InputError, unknown
 from ..files import PathLike, read_text
+from ..options import check_number
 from ..video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Images, Video, files_in, footage_in, natural_order
 from . import otb
 from .labels import is_visible, read_boxes, read_numbers
@@ -34,6 +35,7 @@ class Sequence:
     footage: Images | Video | None
     label_file: Path | None
     flags_file: Path | None = None
+    max_frames: int | None = None
 
     @property
     def is_got10k(self) -> bool:
@@ -58,7 +60,7 @@ class Sequence:
             raise InputError(f"The first row of {self.label_file} has no box to start from.")
         if isinstance(self.footage, Images):  # a video's header may miscount, so it is checked as it plays
             self.check_length(boxes, self.footage.count)
-        return self.footage, boxes
+        return self.footage, boxes[: self.max_frames]
 
     def check_length(self, boxes: Array, frames: int) -> None:
         if len(boxes) != frames and not self.withholds(boxes):
@@ -67,7 +69,7 @@ class Sequence:
     def covers(self, frames: int) -> Array:
         """Per frame, whether GOT-10k's cover label shows any of the target."""
         file = self.folder / "cover.label"
-        covers = read_numbers(file) if file.exists() else np.ones(frames)
+        covers = read_numbers(file)[: self.max_frames] if file.exists() else np.ones(frames)
         if len(covers) != frames:
             raise InputError(f"{file} has {len(covers)} labels, but there are {frames} frames.")
         return covers > 0
@@ -85,13 +87,20 @@ class Sequence:
         return found + [file.stem for file in per_frame if file.stem != "cover" and read_numbers(file).any()]
 
 
-def read_dataset(root: PathLike, subset: str | None = None) -> list[Sequence]:
+def read_dataset(root: PathLike, subset: str | None = None, max_frames: int | None = None) -> list[Sequence]:
     """Every sequence under `root`, in natural order.
 
     Args:
         subset: "otb2013", "otb50" or "otb2015"; a subfolder or UAV edition, such as "val" or "UAV20L";
             or a file of sequence names, such as LaSOT's testing_set.txt.
+        max_frames: use only the start of each sequence, for a quicker answer.
     """
+    if max_frames is not None:
+        check_number("max_frames", max_frames, 2, whole=True)
+    return [replace(sequence, max_frames=max_frames) for sequence in _find_sequences(root, subset)]
+
+
+def _find_sequences(root: PathLike, subset: str | None) -> list[Sequence]:
     folder = Path(root).expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"The dataset folder {root} does not exist.")

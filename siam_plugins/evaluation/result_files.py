@@ -36,7 +36,7 @@ def write_results(evaluation: Evaluation, output: Path) -> None:
             write_text(output / "results" / path, text)
         for name in evaluation.failures:  # an earlier run's file must not pass for this one's
             (output / "results" / variant / f"{name}.txt").unlink(missing_ok=True)
-        if submission and not evaluation.failures:
+        if submission and not evaluation.failures and not evaluation.max_frames:
             with (
                 replacing(output / f"{variant}-got10k.zip") as scratch,
                 zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,

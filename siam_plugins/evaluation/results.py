@@ -41,6 +41,10 @@ class Evaluation:
         return next(iter(self.variants))
 
     @property
+    def max_frames(self) -> int | None:
+        return next((sequence.max_frames for sequence in self.sequences), None)
+
+    @property
     def finished(self) -> list[Sequence]:
         return [sequence for sequence in self.sequences if sequence.name not in self.failures]
 
@@ -128,7 +132,8 @@ class Evaluation:
                     "attributes": {name: self.scores(variant, names) for name, names in attributes.items()},
                 }
         head = {"format": FORMAT, "version": __version__, "starts": self.starts, "baseline": self.baseline}
-        return {**head, "scored_sequences": len(self.truth), "failures": self.failures, "variants": variants}
+        extent = {"scored_sequences": len(self.truth), "max_frames": self.max_frames}
+        return {**head, **extent, "failures": self.failures, "variants": variants}
 
     def _places(self, variant: str, names: list[str] | None = None) -> list[tuple[str, str, int]]:
         return [(variant, name, start) for name in names or self.truth for start in range(self.starts)]

@@ -54,9 +54,11 @@ def evaluate(
     for sequence in sequences:
         try:
             footage, labels = sequence.read()
-            lengths[sequence.name] = footage.count
+            lengths[sequence.name] = min(footage.count, sequence.max_frames or footage.count)
             sequence.attributes()
             data = [_footage_hash(footage.files), labels[0].tolist(), len(labels), sequence.name]
+            if sequence.withholds(labels):
+                data.append(lengths[sequence.name])
         except (InputError, OSError) as error:
             evaluation.failures[sequence.name] = describe(error)
             continue

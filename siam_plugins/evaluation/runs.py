@@ -4,6 +4,7 @@ import json
 import time
 import zlib
 from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def perform(task: Task) -> dict[int, Run]:
     lead = drivers[task.starts[0]]
     # Benchmarks' toolkits hand labels to a tracker as they are, whichever pixel it counts from.
     shift = lead.adapter.host_box(np.zeros(4))
-    for index, frame in enumerate(footage.frames()):
+    for index, frame in enumerate(islice(footage.frames(), task.sequence.max_frames)):
         own_frame = lead.in_host_colour(frame)
         for start, driver in drivers.items():
             began = time.perf_counter()

@@ -7,6 +7,7 @@ modules, so any number of them live in one process, beside whatever the user has
 import builtins
 import importlib.util
 from collections.abc import Mapping, Sequence
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -59,6 +60,11 @@ class Checkout:
         return self._modules[name]
 
     def _execute(self, name: str, path: Path) -> None:
+        if path.is_file() and path.suffix != ".py":  # compiled, as is the toolkit that some forks import
+            spec: Any = importlib.util.spec_from_file_location(name, path)
+            self._modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(self._modules[name])
+            return
         source = path / "__init__.py" if path.is_dir() else path
         module = self._modules[name] = ModuleType(name)
         package = name if path.is_dir() else name.rpartition(".")[0]
@@ -102,8 +108,9 @@ def _locate(name: str, folders: Sequence[PathLike]) -> Path | None:
     for folder in map(Path, folders):
         if (folder / name / "__init__.py").is_file():
             return folder / name
-        if (folder / f"{name}.py").is_file():
-            return folder / f"{name}.py"
+        for file in (folder / f"{name}{suffix}" for suffix in (*EXTENSION_SUFFIXES, ".py")):
+            if file.is_file():
+                return file
         if next((folder / name).glob("**/*.py"), None):
             return folder / name
     return None

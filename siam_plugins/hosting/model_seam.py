@@ -113,7 +113,8 @@ class ModelSeamAdapter(Adapter):
         if changes and torch.jit.is_tracing():
             raise ValueError(f"model.{self.search_method} changes the model's {', '.join(changes)}")
         vars(self._model).update(changes)
-        responses, features = [self.to_maps(outputs) | sides], self._search_features()
+        responses = [self.to_maps(outputs) | sides]
+        features = self._search_features(int(responses[0]["cls"].shape[-1]))
         for template in templates[1:]:
             inputs = search if _versions(search) == versions else copied(untouched)
             responses.append(self.to_maps(self.run_search(inputs, template)[0]))
@@ -128,10 +129,15 @@ class ModelSeamAdapter(Adapter):
         changes = {k: v for k, v in vars(scratch).items() if k not in before or before[k] is not v}
         return result, changes
 
-    def _search_features(self) -> Tensor:
-        for (path, *_), (_, output, _) in reversed(self._memory.items()):
-            if path in self.search_layers:
-                return tree_flatten(output)[0][-1]
+    def _search_features(self, cells: int) -> Tensor:
+        outputs = [
+            tree_flatten(output)[0][-1]
+            for (path, *_), (_, output, _) in reversed(self._memory.items())
+            if path in self.search_layers
+        ]
+        if outputs:
+            # A map narrower than the response is a template's, which some forks pass through these layers.
+            return max(outputs, key=lambda output: int(output.shape[-1]) >= cells)
         raise UnsupportedTrackerError(
             f"model.{self.search_method} did not call {self.search_layers[0]} on the model it was called "
             "on. If you replaced it on the instance, override it in a subclass instead."

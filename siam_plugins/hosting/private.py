@@ -127,11 +127,25 @@ def copied(value: T) -> T:
     elif type(item) in (list, tuple):
         item = type(item)(copied(each) for each in item)
     elif not _is_shared(item):
+        networks = {id(each): each for each in _members(item).values() if isinstance(each, nn.Module)}
         try:
-            item = copy.deepcopy(item)
+            item = copy.deepcopy(item, networks)
         except (TypeError, RuntimeError, copy.Error):  # locks, open files and the like have no copy
             return value
     return item
+
+
+def repoint_helpers(host: Any, old: nn.Module, new: nn.Module) -> None:
+    """Give `new` to each helper object of `host` that holds the network `old`."""
+    for name, helper in vars(host).items():
+        held = [key for key, member in _members(helper).items() if member is old]
+        if held and not _is_shared(helper):
+            vars(host)[name] = twin = copy.copy(helper)
+            vars(twin).update(dict.fromkeys(held, new))
+
+
+def _members(value: object) -> dict[str, Any]:
+    return getattr(value, "__dict__", {})
 
 
 def _is_shared(value: object) -> bool:

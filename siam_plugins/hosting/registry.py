@@ -12,7 +12,7 @@ import torch
 from ..errors import InputError, UnsupportedTrackerError, unknown
 from ..files import PathLike
 from .adapter import Adapter
-from .private import copied, module_view, rebound
+from .private import copied, module_view, rebound, repoint_helpers
 
 ENTRY_POINT_GROUP = "siam_plugins.adapters"
 
@@ -47,6 +47,7 @@ def stock_copy(host: Any) -> Any:
     vars(twin).update({name: copied(rebound(value, host, twin)) for name, value in vars(host).items()})
     name = find_adapter(host).network_attribute
     setattr(twin, name, module_view(getattr(host, name)))
+    repoint_helpers(twin, getattr(host, name), getattr(twin, name))
     return twin
 
 

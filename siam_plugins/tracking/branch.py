@@ -17,7 +17,7 @@ from ..engines import Runner
 from ..engines.runner import disagreement, tensors_in
 from ..errors import UnsupportedTrackerError
 from ..hosting.adapter import Maps, Template
-from ..hosting.private import Substitutes, copied, private_class, rebound, subclass
+from ..hosting.private import Substitutes, copied, private_class, rebound, repoint_helpers, subclass
 from ..hosting.registry import find_adapter
 from ..hosting.repairs import FAST_NUMPY, NUMPY, OPENCV
 from ..options import Options, resolve
@@ -43,6 +43,9 @@ class Branch:
     Args:
         tracker: the user's tracker, which is only read.
         front: a class to put ahead of the host's, for the branch that the user will hold.
+
+    Attributes:
+        gradients: whether the host's own code runs with autograd on, as a fork that learns online needs.
     """
 
     def __init__(
@@ -80,6 +83,13 @@ class Branch:
             "search": Runner("The search step", self.fused_search, *engine, variant=self._fusion_key()),
         }
         adapter.connect(self, substitutes, cfg)
+        repoint_helpers(self.host, adapter.network, self._view)
+        self.gradients = False
+
+    @property
+    def _view(self) -> torch.nn.Module:
+        """What the host holds in place of its network."""
+        return getattr(self.host, self.adapter.network_attribute)
 
     @property
     def main_runner(self) -> Runner:
@@ -98,9 +108,9 @@ class Branch:
             return self.runners["embed"](crop)
 
     def respond(self, search: Any, template: Template) -> Maps:
-        if self._responder:
-            return self._responder(search, template)
         with torch.no_grad():
+            if self._responder:
+                return self._responder(search, template)
             return self.search(search, [template])["maps"]
 
     def stay_eager(self, reason: str) -> None:
@@ -130,9 +140,7 @@ class Branch:
         call = call or Call(self.adapter.step_arguments(), {})
         self._responder = responder
         try:
-            return getattr(self.host_class, self.adapter.step_method)(
-                self.host, frame, *call.args, **call.kwargs
-            )
+            return self._run_host(self.adapter.step_method, call, frame)
         finally:
             self._responder = None
 
@@ -163,6 +171,7 @@ class Branch:
 
     def take_state(self, other: "Branch") -> None:
         self.restore(other.snapshot())
+        repoint_helpers(self.host, other._view, self._view)
         self.crops_like_host, self._init_call = other.crops_like_host, other._init_call
         if other.adapter.initialised:
             self.adapter.set_template(other.adapter.get_template())
@@ -177,7 +186,11 @@ class Branch:
             self.restore(before)
 
     def _host_init(self, frame: Array, box: Any) -> Any:
-        return self.host_class.init(self.host, frame, box, *self._init_call.args, **self._init_call.kwargs)
+        return self._run_host("init", self._init_call, frame, box)
+
+    def _run_host(self, method: str, call: Call, *leading: Any) -> Any:
+        with torch.set_grad_enabled(self.gradients):
+            return getattr(self.host_class, method)(self.host, *leading, *call.args, **call.kwargs)
 
     def _fusion_key(self) -> tuple[Any, ...]:
         options = self.options

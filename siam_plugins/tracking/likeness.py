@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..boxes import Array
@@ -21,12 +22,12 @@ Description: TypeAlias = tuple[Array, ...]
 
 def describe(frame: Array, features: Tensor, grid: Grid, pose: Array) -> Description:
     """Two unit vectors: the features (C, H, W) at 4 by 4 points of the box, and a thumbnail of it."""
-    maps = features.numpy()
-    side = maps.shape[-1]
+    side = features.shape[-1]
     across, down = (grid.weights(pose[axis] + _POINTS * pose[2 + axis], axis, side) for axis in (0, 1))
     # Subtracting the even weighting takes out each channel's mean.
     weights = (down[:, None, :, None] * across[None, :, None, :]).reshape(-1, side * side) - 1 / side**2
-    sampled = maps.reshape(len(maps), -1) @ weights.T.astype(np.float32)
+    # In torch, since NumPy would spread a product of this size over every core, whatever the user allows.
+    sampled = (features.flatten(1) @ torch.from_numpy(weights.astype(np.float32)).T).numpy()
     pixels = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2).astype(
         np.float32
     )

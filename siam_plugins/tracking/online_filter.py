@@ -29,7 +29,7 @@ class OnlineFilter:
     def learn(self, features: Tensor, target: Array, cells: int) -> None:
         """`target` is the fractional column and row in a response of `cells` by `cells`."""
         side = features.shape[-1]
-        if self._numerator is not None and side != self._filter.shape[1]:
+        if side < cells or (self._numerator is not None and side != self._filter.shape[1]):
             return
         window = _gaussian(target + (side - cells) / 2, _WINDOW * side, side)
         spectrum = torch.fft.rfft2((features - features.mean((1, 2), keepdim=True)) * window)

@@ -53,6 +53,7 @@ def fit(
     seed: Sequence[int],
     path: Path,
     workers: int,
+    recolour: bool = False,
 ) -> None:
     """Train `network` and save it to `path`. Progress is kept beside it after every epoch."""
     device = next(network.parameters()).device
@@ -90,11 +91,11 @@ def fit(
             model.train()
             for layer in frozen:
                 layer.eval()
-            for batch in DataLoader(
-                Pairs(tracks, share, [*seed, epoch, rank()]), schedule.batch, num_workers=workers
-            ):
+            pairs = Pairs(tracks, share, [*seed, epoch, rank()], recolour)
+            for batch in DataLoader(pairs, schedule.batch, num_workers=workers):
+                images = (each.to(device, torch.float32, memory_format=torch.channels_last) for each in batch)
                 with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-                    loss = balanced_loss(model(*(images.to(device).float() for images in batch)))
+                    loss = balanced_loss(model(*images))
                 if not loss.isfinite():
                     raise SiamError(f"Training diverged in epoch {epoch + 1}. Try a lower --rate.")
                 optimiser.zero_grad()

@@ -22,10 +22,11 @@ class Pairs(Dataset[tuple[Tensor, Tensor]]):
     """A template (3, 127, 127) and a search region (3, 255, 255) of one track, as uint8 RGB.
 
     A pair depends only on `seed` and its index, so workers and resumed runs all draw the same.
+    `recolour` shuffles each pair's channels, so that a few tracks cannot be learnt by their colours.
     """
 
-    def __init__(self, tracks: Sequence[Path], count: int, seed: Sequence[int]) -> None:
-        self._tracks, self._count, self._seed = tracks, count, seed
+    def __init__(self, tracks: Sequence[Path], count: int, seed: Sequence[int], recolour: bool) -> None:
+        self._tracks, self._count, self._seed, self._recolour = tracks, count, seed, recolour
 
     def __len__(self) -> int:
         return self._count
@@ -38,7 +39,10 @@ class Pairs(Dataset[tuple[Tensor, Tensor]]):
             second = random.choice(np.flatnonzero(np.abs(numbers - numbers[first]) <= _MOST_FRAMES_APART))
             template, search = track[str(first)], track[str(second)]
         mirrored = random.random() < 0.5
-        return jittered(template, 127, random, mirrored), jittered(search, 255, random, mirrored)
+        order = random.permutation(3).tolist() if self._recolour else [0, 1, 2]
+        return jittered(template, 127, random, mirrored)[order], jittered(search, 255, random, mirrored)[
+            order
+        ]
 
 
 def jittered(jpeg: np.ndarray, size: int, random: np.random.Generator, mirrored: bool = False) -> Tensor:
@@ -51,7 +55,12 @@ def jittered(jpeg: np.ndarray, size: int, random: np.random.Generator, mirrored:
 
 
 def balanced_loss(responses: Tensor) -> Tensor:
-    """Logistic loss on (N, h, w), whose few central positives weigh as much as all the negatives."""
+    """Logistic loss on (N, h, w), whose few central positives weigh as much as all the negatives.
+
+    SiamFC adds a learnt bias, for which checkpoints have no place. The batch's own midpoint stands in.
+    """
     offsets = torch.arange(responses.shape[-1], device=responses.device) - (responses.shape[-1] - 1) / 2
     positive = offsets.square() + offsets.square()[:, None] <= _POSITIVE_CELLS**2
-    return (F.softplus(-responses[:, positive]).mean() + F.softplus(responses[:, ~positive]).mean()) / 2
+    hits, misses = responses[:, positive], responses[:, ~positive]
+    midpoint = (hits.mean() + misses.mean()) / 2
+    return (F.softplus(midpoint - hits).mean() + F.softplus(misses - midpoint).mean()) / 2

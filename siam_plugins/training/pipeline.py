@@ -66,7 +66,7 @@ def train(
             list(tqdm(cropping, "cropping", len(mine), unit="track", disable=True if rank() else None))
         wait_for_all()
         files = [track.cached(folder / "crops") for track in tracks]
-        fit(general, files, schedule, [seed], folder / names[0], workers)
+        fit(general, files, schedule, [seed], folder / names[0], workers, recolour=True)
         # Every process must cluster, and go on from, the same batch-norm statistics.
         general = load("builtin", weights=folder / names[0], device=chosen).net
         groups = cluster(general.backbone, files, clusters, seed) if clusters else []
