@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import re
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -19,6 +21,17 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 torch.set_num_threads(1)
 cv2.setNumThreads(1)
+# Each marker, and a module of the extra that it needs.
+EXTRAS = {"openvino": "openvino", "upstream": "yacs"}
+
+
+def pytest_collection_modifyitems(items):
+    """With core dependencies alone, `engine="auto"` runs on PyTorch, and tests that need an extra skip."""
+    missing = {marker: module for marker, module in EXTRAS.items() if not importlib.util.find_spec(module)}
+    for item in items:
+        item.add_marker(pytest.mark.filterwarnings("ignore:.*OpenVINO is not installed"))
+        for marker in filter(item.get_closest_marker, missing):
+            item.add_marker(pytest.mark.skip(f"{missing[marker]} is not installed"))
 
 
 @pytest.fixture(scope="session")
@@ -71,6 +84,8 @@ def dataset(tmp_path_factory, rendered):
 def cli():
     def run(*arguments, status=0):
         result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+        if missing := re.search(r"Error: (\w+ is not installed)", result.output):
+            pytest.skip(missing[1])
         assert result.exit_code == status, result.output
         return result
 

@@ -15,7 +15,6 @@ import torch
 
 from siam_plugins import clip, load
 from siam_plugins.driver import Driver
-from siam_plugins.errors import MissingExtraError
 from siam_plugins.hosting.registry import adapters, find_adapter, stock_copy
 
 SHARED = Path(os.environ.get("SIAM_SHARED", Path(__file__).parents[2] / "shared"))
@@ -108,13 +107,7 @@ def build(name):
 
 @functools.cache
 def built(name, device="cpu"):
-    try:
-        return _load(HOSTS[name], device)
-    except MissingExtraError as error:
-        pytest.skip(str(error))
-
-
-def _load(host, device):
+    host = HOSTS[name]
     if host.weights:
         needs(Path(host.root or "", host.weights))
         return load(host.adapter, host.root, host.config, host.weights, device)

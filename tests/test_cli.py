@@ -142,6 +142,7 @@ def test_demo_writes_a_side_by_side_video(flags, cli, tmp_path, monkeypatch):
     ] * 12
 
 
+@pytest.mark.openvino
 def test_bench_lists_each_variant(tiny_weights, cli):
     table = cli(
         "bench", "--weights", tiny_weights, "--frames", 3, "--precision", "fp32", "--threads", 1

@@ -32,6 +32,7 @@ assert not events and not [name for name in sys.modules if name.startswith("open
 """
 
 
+@pytest.mark.openvino
 def test_tracking_sends_nothing_and_importing_loads_no_extra(tiny_weights, tmp_path):
     # OpenVINO is silent when it sees CI=true, which would hide a leak.
     environment = {name: value for name, value in os.environ.items() if name != "CI"} | {
@@ -47,6 +48,7 @@ def test_tracking_sends_nothing_and_importing_loads_no_extra(tiny_weights, tmp_p
     assert not (tmp_path / "intel").exists()
 
 
+@pytest.mark.openvino
 def test_wrappers_share_one_compilation_until_the_weights_change(tiny, rendered, monkeypatch):
     frames, box, compiled = rendered[0][:3], rendered[1][0], []
     compile_ = runner._COMPILERS["openvino"]
@@ -62,6 +64,7 @@ def test_wrappers_share_one_compilation_until_the_weights_change(tiny, rendered,
     np.testing.assert_allclose(after, boxes(tiny, frames, box), atol=1e-3)
 
 
+@pytest.mark.openvino
 def test_a_compiled_function_that_disagrees_is_not_used():
     layer = torch.nn.Linear(4, 4)
     noisy = Runner(
@@ -72,6 +75,7 @@ def test_a_compiled_function_that_disagrees_is_not_used():
     assert noisy.engine == "eager"
 
 
+@pytest.mark.openvino
 def test_hooks_keep_firing(tiny, rendered):
     calls = []
     tiny.net.backbone.conv2.register_forward_hook(lambda *_: calls.append(1))
@@ -88,6 +92,7 @@ def test_an_engine_for_another_device_is_refused(tiny, rendered):
 
 
 @pytest.mark.parametrize("precision", ["auto", "int8"])
+@pytest.mark.openvino
 def test_reduced_precision_stays_on_the_target(precision, real):
     frames, box = real[0][:6], real[1]
     wrapper = TripletWrapper(build("builtin"), precision=precision)

@@ -28,6 +28,7 @@ def all_boxes(evaluation):
 
 
 def test_jobs_and_a_killed_run_give_the_results_of_a_plain_one(dataset, setup, flags, tmp_path):
+    pytest.importorskip("matplotlib")  # the command writes a report
     plain = all_boxes(evaluate(dataset, setup, tmp_path / "plain", starts=2))
     assert plain["stock", "one", 0] != plain["stock", "one", 1]
 

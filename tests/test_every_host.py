@@ -15,7 +15,7 @@ from siam_plugins.engines.runner import disagreement, tensors_in
 from siam_plugins.hosting.registry import find_adapter
 
 pytestmark = pytest.mark.parametrize("name", cases())
-engines = pytest.mark.parametrize("engine", ["eager", "auto"])
+engines = pytest.mark.parametrize("engine", ["eager", pytest.param("auto", marks=pytest.mark.openvino)])
 AT_THE_BORDER = [325, 190, 30, 44]
 
 
@@ -43,6 +43,7 @@ def test_off_is_stock_bit_for_bit_and_leaves_the_host_alone(name, clip):
     np.testing.assert_array_equal(driver.update(frames[1]), driver.adapter.read_result(expected[0])[0])
 
 
+@pytest.mark.openvino
 def test_compiled_agrees_with_eager(name, clip):
     frames, box = clip
     host = build(name)

@@ -16,7 +16,7 @@ from siam_plugins.errors import EngineError
 from siam_plugins.hosting.adapter import method_global
 
 pytestmark = pytest.mark.upstream
-engines = pytest.mark.parametrize("engine", ["eager", "openvino"])
+engines = pytest.mark.parametrize("engine", ["eager", pytest.param("openvino", marks=pytest.mark.openvino)])
 
 
 def user_built(name):
@@ -110,6 +110,7 @@ def counting(self, x, track):
 @pytest.mark.parametrize(
     ("override", "reason"), [(branching, "reads tensor values"), (counting, "changes the model's calls")]
 )
+@pytest.mark.openvino
 def test_what_a_graph_cannot_hold_stays_eager_and_says_why(override, reason, real):
     def forked():
         host = build("nanotrack-v3")
@@ -127,6 +128,7 @@ def test_what_a_graph_cannot_hold_stays_eager_and_says_why(override, reason, rea
         boxes(TripletWrapper(forked(), preset="off", engine="openvino"), frames, box)
 
 
+@pytest.mark.openvino
 def test_state_that_a_fork_changes_between_frames_is_never_frozen_into_a_graph(real):
     def run(wrap):
         host = build("nanotrack-v3")

@@ -98,6 +98,9 @@ def test_a_fork_without_pysots_other_trackers_loads(tmp_path):
     )
     tracker = adapters()["pysot"].load(tmp_path, host.root / host.config, None, torch.device("cpu"))
     assert type(tracker).__name__ == "SiamRPNTracker"
+    (tmp_path / "pysot/__init__.py").write_text("from . import unbuilt")
+    with pytest.raises(InputError, match=r"cannot be imported.*unbuilt"):
+        load("pysot", tmp_path, host.root / host.config, "any.pth")
 
 
 def test_a_checkouts_compiled_module_is_imported(tmp_path):
@@ -118,6 +121,8 @@ def test_loading_leaves_the_import_system_alone():
 
 @pytest.mark.parametrize("weights", ["FDSiamfc_15.pth", "FDSiamfc_30.pth", "siamfc_alexnet.pth", None])
 def test_the_builtin_tracker_follows_a_real_target(weights, real):
+    if weights is None:
+        pytest.importorskip("huggingface_hub")
     try:
         tracker = load("builtin", weights=weights and needs(SHARED / "weights" / weights))
     except InputError as error:

@@ -71,7 +71,7 @@ def test_paper_preset_is_the_papers_equations(name, real, monkeypatch):
     def error(responses):
         return max(float((a - b).abs().max() / a.std()) for a, b in zip(expected, responses, strict=False))
 
-    for engine in ("eager", "openvino"):
+    for engine in ("eager", "auto"):
         wrapper = TripletWrapper(build(name), preset="paper", engine=engine)
         branch, responses = wrapper._session.branches[0], []
 

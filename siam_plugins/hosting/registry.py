@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..errors import InputError, UnsupportedTrackerError, unknown
+from ..errors import InputError, MissingExtraError, UnsupportedTrackerError, unknown
 from ..files import PathLike
 from .adapter import Adapter
 from .private import copied, module_view, rebound, repoint_helpers
@@ -74,7 +74,12 @@ def load_host(
     if weights is None and repo is not None:
         raise InputError(f"The tracker {name!r} needs `weights`: without them it would follow nothing.")
     chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    return adapters()[name].load(repo, locate(config, repo), locate(weights, repo), chosen)
+    try:
+        return adapters()[name].load(repo, locate(config, repo), locate(weights, repo), chosen)
+    except MissingExtraError:
+        raise
+    except ImportError as error:
+        raise InputError(f"The checkout {repo} cannot be imported. Is it built? {error}") from error
 
 
 def locate(path: PathLike | None, repo: PathLike | None) -> PathLike | None:
