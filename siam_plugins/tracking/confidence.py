@@ -76,6 +76,12 @@ class Confidence:
                 usual = self._usual.get(name, cues[name])
                 self._usual[name] = usual + rate * (cues[name] - usual)
 
+    @property
+    def reported(self) -> State:
+        """`state` stays lost until there is proof, so that nothing wrong is learnt. Users hear sooner."""
+        improving = self.state is State.LOST and self.evidence is not None and self.evidence > _LOST_BELOW
+        return State.UNCERTAIN if improving else self.state
+
     def restart(self) -> None:
         """The box has jumped, so earlier frames say nothing about it."""
         self.evidence, self.state = None, State.UNCERTAIN

@@ -98,7 +98,8 @@ class Follower:
             growth = (pose[2:] / self._previous[2:]) ** _SIZE_LEAD[adapter.head]
             sighting.move(np.concatenate([pose[:2], pose[2:] * growth]))
         confidence = min(sighting.confidence, probability(-2)) if adapter.searching else sighting.confidence
-        self.status = Status(as_tuple(sighting.box), confidence, state, self.branch.name)
+        reported = State.LOST if adapter.searching else self._confidence.reported
+        self.status = Status(as_tuple(sighting.box), confidence, reported, self.branch.name)
         return (
             adapter.make_result(sighting.box, confidence, frame, sighting.result)
             if sighting.moved
