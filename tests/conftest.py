@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import re
@@ -14,6 +15,7 @@ from hypothesis import settings
 
 from siam_plugins import clip, load
 from siam_plugins.cli import main
+from siam_plugins.engines import runner
 from siam_plugins.siamfc.backbones import AlexNet, Network
 from siam_plugins.video import VideoWriter
 
@@ -21,6 +23,7 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 torch.set_num_threads(1)
 cv2.setNumThreads(1)
+LAST_GROUP = pytest.StashKey()
 # Each marker, and a module of the extra that it needs.
 EXTRAS = {"openvino": "openvino", "upstream": "yacs"}
 
@@ -32,6 +35,16 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.filterwarnings("ignore:.*OpenVINO is not installed"))
         for marker in filter(item.get_closest_marker, missing):
             item.add_marker(pytest.mark.skip(f"{missing[marker]} is not installed"))
+
+
+@pytest.fixture(autouse=True)
+def one_hosts_graphs_at_a_time(request):
+    """A ResNet-50's compiled graphs take gigabytes, and every host is kept for the whole run."""
+    group = request.node.get_closest_marker("xdist_group")
+    if group and group.args != request.config.stash.get(LAST_GROUP, None):
+        request.config.stash[LAST_GROUP] = group.args
+        runner._shared.clear()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ from hosts import HOSTS, boxes, build, built, cases
 
 from siam_plugins import EngineWarning, TripletWrapper
 from siam_plugins.engines import Runner, runner
+from siam_plugins.engines.openvino import OpenVinoFunction
 from siam_plugins.engines.tracing import PlainCorrelation
-from siam_plugins.engines.winograd import Winograd
 from siam_plugins.errors import EngineError
 from siam_plugins.exporting import export
 
@@ -140,14 +140,16 @@ def test_plain_correlation_equals_convolution(kernel, options):
         (20, {"kernel_size": 3, "padding": (0, 1)}, False),
     ],
 )
+@pytest.mark.openvino
 def test_winograd_equals_convolution(side, options, rewritten):
     layer, inputs = torch.nn.Conv2d(128, 160, **options), torch.randn(2, 128, side, side)
     with torch.no_grad():
-        expected = layer(inputs)
-        with Winograd():
-            found = layer(inputs)
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
-    assert torch.equal(found, expected) != rewritten
+        compiled = OpenVinoFunction(lambda x: [layer(x)], layer, [inputs], "fp32")
+        torch.testing.assert_close(compiled(inputs)[0], layer(inputs), atol=1e-4, rtol=0)
+    kinds = {
+        node.get_rt_info()["layerType"].astype(str) for node in compiled._model.get_runtime_model().get_ops()
+    }
+    assert ("Convolution" not in kinds) == rewritten
 
 
 @pytest.mark.parametrize("name", cases("siamfc-pytorch", "pysot-alexnet"))

@@ -3,7 +3,6 @@
 import functools
 import sys
 import threading
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from ..errors import require
 from .int8 import quantised
 from .tracing import FlatFunction, Tensors, freeze, quiet_tracing
-from .winograd import Winograd
+from .winograd import rewrite_convolutions
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
 
@@ -25,7 +24,8 @@ def _runtime() -> tuple[Any, Any]:
     modules["openvino_telemetry"] = None
     try:
         openvino = require("openvino", "openvino")
-        require("openvino.frontend.pytorch.ts_decoder", "openvino")
+        for part in ("frontend.pytorch.ts_decoder", "opset13", "passes"):
+            require(f"openvino.{part}", "openvino")
     finally:
         del modules["openvino_telemetry"]
         if telemetry:
@@ -71,12 +71,13 @@ class OpenVinoFunction:
 
         def on_stored_layout(*stored: Tensor) -> Tensors:
             pairs = zip(stored, self._channels_last, strict=True)
-            with Winograd() if precision == "fp32" else nullcontext():
-                return function(*(tensor.permute(0, 3, 1, 2) if last else tensor for tensor, last in pairs))
+            return function(*(tensor.permute(0, 3, 1, 2) if last else tensor for tensor, last in pairs))
 
         stored = self._stored(inputs)
         with quiet_tracing():
             model = _convert(freeze(on_stored_layout, network, stored), stored)
+        if precision == "fp32":
+            rewrite_convolutions(_runtime()[0], model)
         settings = {
             "INFERENCE_PRECISION_HINT": _HINTS[precision],
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
