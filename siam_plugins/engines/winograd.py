@@ -26,7 +26,7 @@ def rewrite_convolutions(openvino: Any, model: Any) -> None:
 
 
 def _pays(node: Any) -> bool:
-    inputs, weights, settings = *node.input_values(), node.get_attributes()
+    (inputs, weights), settings = node.input_values(), node.get_attributes()
     if weights.get_node().get_type_name() != "Constant" or inputs.get_partial_shape().is_dynamic:
         return False
     if len(inputs.get_shape()) != 4 or inputs.get_element_type().get_type_name() != "f32":
@@ -47,7 +47,7 @@ def _convolve(ops: Any, node: Any) -> Any:
     (inputs, weights), settings = node.input_values(), node.get_attributes()
     (batch, _, side, _), (_, outputs, out_side, _) = inputs.get_shape(), node.output(0).get_shape()
     kernels, padding, dilation = weights.get_node().data, settings["pads_begin"][0], settings["dilations"][0]
-    groups, channels, taps = len(kernels) if kernels.ndim == 5 else 1, *kernels.shape[-3:-1]
+    groups, _, channels, taps, _ = kernels.shape if kernels.ndim == 5 else (1, *kernels.shape)
     span, place = _TILE + taps - 1, np.arange(out_side) // dilation % _TILE
     starts, tile = np.unique(np.arange(out_side) - place * dilation, return_inverse=True)
 
