@@ -82,6 +82,7 @@ def test_a_result_is_reused_only_while_nothing_has_changed(dataset, tiny, tmp_pa
 def test_max_frames_scores_the_start_of_each_sequence(dataset, setup, flags, cli, tmp_path):
     whole = all_boxes(evaluate(dataset, setup, tmp_path))
     assert "first 9 frames" in cli("evaluate", dataset, "-o", tmp_path, "--max-frames", 9, *flags).output
+    assert "first 9 frames" in (tmp_path / "report.html").read_text()
     short = evaluate(read_dataset(dataset, max_frames=9), setup, tmp_path)
     assert all_boxes(short) == {place: boxes[:9] for place, boxes in whole.items()}
     assert "at least 2" in cli("evaluate", dataset, "--max-frames", 0, *flags, status=2).output

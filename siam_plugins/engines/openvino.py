@@ -95,7 +95,7 @@ class OpenVinoFunction:
         if not hasattr(self._thread, "request"):
             self._thread.request = self._model.create_infer_request()
         request, arrays = self._thread.request, [tensor.numpy() for tensor in self._stored(inputs)]
-        # Handing the arrays to `infer` instead costs a twentieth of a small network's time.
+        # Handing the arrays to `infer` instead adds Python work that a small network feels.
         for index, array in enumerate(arrays):
             request.set_input_tensor(index, _runtime()[0].Tensor(array, shared_memory=True))
         return [torch.from_numpy(array) for array in request.infer().values()]

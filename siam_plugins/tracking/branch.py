@@ -68,6 +68,7 @@ class Branch:
 
         self.adapter = adapter = adapter_class(self.host)
         adapter.network.eval()
+        self.gradients = False
         self._responder: Responder | None = None
         self._template_inputs: tuple[Any, ...] = ()
         self.crops_like_host, self._init_call = True, Call((), {})
@@ -84,7 +85,6 @@ class Branch:
         }
         adapter.connect(self, substitutes, cfg)
         repoint_helpers(self.host, adapter.network, self._view)
-        self.gradients = False
 
     @property
     def _view(self) -> torch.nn.Module:

@@ -40,9 +40,8 @@ class Pairs(Dataset[tuple[Tensor, Tensor]]):
             template, search = track[str(first)], track[str(second)]
         mirrored = random.random() < 0.5
         order = random.permutation(3).tolist() if self._recolour else [0, 1, 2]
-        return jittered(template, 127, random, mirrored)[order], jittered(search, 255, random, mirrored)[
-            order
-        ]
+        exemplar, region = jittered(template, 127, random, mirrored), jittered(search, 255, random, mirrored)
+        return exemplar[order], region[order]
 
 
 def jittered(jpeg: np.ndarray, size: int, random: np.random.Generator, mirrored: bool = False) -> Tensor:
