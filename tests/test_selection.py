@@ -117,13 +117,37 @@ def test_the_wrappers_stack(preset, real):
     assert copy.deepcopy(stacked).track(frames[-1])["bbox"] == stacked.track(frames[-1])["bbox"]
 
 
-def test_selection_on_demand_waits_for_doubt_and_is_rationed(real):
+@pytest.mark.parametrize(("branches", "fewest", "most"), [(2, 70, 80), (5, 1, (20 + 80 / 2) / 4)])
+def test_selection_on_demand_waits_for_doubt_and_many_branches_are_rationed(branches, fewest, most, real):
     selections = []
     wrapper = MultiBranchWrapper(
-        [build("nanotrack-v2")] * 5, interval=0, rule=lambda *_: selections.append(1) or 0
+        [build("nanotrack-v2")] * branches, interval=0, rule=lambda *_: selections.append(1) or 0
     )
     boxes(wrapper, real[0][:10], real[1])
     assert not selections
     for _ in range(80):
         wrapper.track(torch.randint(256, real[0][0].shape, dtype=torch.uint8).numpy())
-    assert 0 < len(selections) * 4 <= 20 + 80 / 2
+    assert fewest <= len(selections) <= most
+
+
+def test_a_plain_correlation_asks_for_help_when_a_twin_appears(rendered):
+    frame, box, selections = rendered[0][0], rendered[1][0], []
+    wrapper = MultiBranchWrapper(two_widths(), interval=0, rule=lambda *_: selections.append(1) or 0)
+    boxes(wrapper, [frame] * 4, box)
+    assert not selections
+    (left, top, side, _), twins = box.round().astype(int), frame.copy()
+    twins[top : top + side, left + side : left + 2 * side] = frame[top : top + side, left : left + side]
+    boxes(wrapper, [frame, twins, twins, twins], box)
+    assert len(selections) == 2
+
+
+@pytest.mark.parametrize(("scale", "change"), [(0, -1), (1, 0), (2, 1)])
+def test_a_peer_has_a_say_in_the_scale(scale, change, real):
+    frame, box = real[0][0], real[1]
+    leader, peer = two_widths()
+    liking = 1 + torch.eye(3)[scale].view(3, 1, 1, 1)
+    peer.net.head.register_forward_hook(lambda _, __, maps: maps * liking[: len(maps)])
+    wrapper = MultiBranchWrapper([leader, peer], engine="eager")
+    width = boxes(wrapper, [frame, frame], box)[-1][2]
+    assert wrapper.status.branch == next(iter(wrapper.branch_scores))
+    assert np.sign(round(width - box[2], 3)) == change

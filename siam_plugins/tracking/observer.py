@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..boxes import Array
 from ..hosting.adapter import Maps, Template
@@ -52,10 +53,11 @@ class Observer:
             )
             if response:  # a fork's second look is somewhere that we know nothing about
                 return outputs["maps"]
-            first, spread = _summary(outputs["first"].numpy(), adapter.head)
-            response = Response(Grid(start[:2], step, len(first)), first, spread, outputs["features"])
-            evidence = self._evidence(response, frame, start, peers)
-            return outputs["maps"] if evidence is None else self._steered(outputs["maps"], response, evidence)
+            raw = outputs["first"].numpy()
+            response = _response(raw, outputs["features"], Grid(start[:2], step, raw.shape[1]), adapter.head)
+            if (evidence := self._evidence(response, frame, start, peers)) is None:
+                return outputs["maps"]
+            return self._steered(outputs["maps"], response, evidence, peers)
 
         result = self._branch.step(frame, call, respond)
         box, score = adapter.read_result(result)
@@ -123,20 +125,34 @@ class Observer:
         evidence = sum(terms, np.zeros_like(response.first)).astype(np.float32)
         return evidence if not response.flat and (evidence.any() or options.sharpness != 1) else None
 
-    def _steered(self, maps: Maps, response: Response, evidence: Array) -> Maps:
+    def _steered(self, maps: Maps, response: Response, evidence: Array, peers: Peers) -> Maps:
         scores = foreground(maps["cls"]).numpy()
         if self._branch.adapter.head == "linear":
             scores = _steered_pyramid(scores, evidence, self._branch.options.sharpness)
+            if peers:
+                scores = (
+                    scores + np.abs(scores).max() * _scale_votes(response, evidence, peers)[:, None, None]
+                )
         else:
             scores = scores + (self._first_range or response.spread) * evidence
         return maps | {"cls": with_foreground(maps["cls"], torch.from_numpy(scores))}
 
 
-def _summary(scores: Array, head: str) -> tuple[Array, float]:
-    """`Response.first` and `Response.spread`, from (scales or anchors, h, w)."""
+def _response(scores: Array, features: Tensor, grid: Grid, head: str) -> Response:
+    """From the first template's (scales or anchors, h, w)."""
     if head == "linear":
-        return scores[len(scores) // 2], float(np.ptp(scores[scores.max(axis=(1, 2)).argmax()]))
-    return scores.max(axis=0), float(np.ptp(scores))
+        spread = float(np.ptp(scores[scores.max(axis=(1, 2)).argmax()]))
+        return Response(grid, scores[len(scores) // 2], spread, features, pyramid=scores)
+    return Response(grid, scores.max(axis=0), float(np.ptp(scores)), features)
+
+
+def _scale_votes(response: Response, evidence: Array, peers: Peers) -> Array:
+    """(scales,): how much more the peers like each scale, at the place that the evidence points to."""
+    steered, grid = response.first + np.ptp(response.first) * evidence, response.grid
+    row, column = np.unravel_index(steered.argmax(), steered.shape)
+    point = grid.centre + grid.offsets[[column, row]]
+    own, votes = response.scale_peaks(point), [(peer.scale_peaks(point), share) for peer, share in peers]
+    return sum((share * (peaks - own) for peaks, share in votes if len(peaks) == len(own)), 0 * own)
 
 
 def _steered_pyramid(scores: Array, evidence: Array, sharpness: float) -> Array:

@@ -16,8 +16,10 @@ from .rules import RULES, Candidate, SelectionOptions
 from .sighting import Sighting
 
 _DOUBT = 0.8
+# A plain correlation gains from a second opinion sooner: when its peak is this low, or this near a rival's.
+_LOW_PEAK, _NARROW_MARGIN = 0.8, 0.3
 _AGREEMENT = 0.5
-# Selecting on demand may add this many branch runs a frame, saved up over this many frames.
+# With three branches or more, demand may add this many branch runs a frame, saved up over this many frames.
 _SPARE_RUNS, _SAVING_FRAMES = 0.5, 40
 
 
@@ -40,7 +42,7 @@ class Selector:
         for follower in self._followers:
             follower.start(None if frame is None else self._for(follower, frame))
         self._leader, self._frames, self.scores = 0, 0, {}
-        self._spare_runs = _SPARE_RUNS * _SAVING_FRAMES
+        self._spare_runs, self._in_doubt = _SPARE_RUNS * _SAVING_FRAMES, False
         self._shown = self._first.get_pose()
         given = self._options.weights
         self._weights = list(self._calibrated(frame) if given is None else given)
@@ -52,12 +54,14 @@ class Selector:
         self._spare_runs = min(self._spare_runs + _SPARE_RUNS, _SPARE_RUNS * _SAVING_FRAMES)
         if self._scheduled() or self._demanded():
             self._spare_runs = max(self._spare_runs - len(self._followers) + 1, -_SAVING_FRAMES)
-            result = self._select(frame, call)
+            sighting = self._select(frame, call)
         else:
-            result = leader.step(self._for(leader, frame), self._call_for(leader, call))
+            sighting = leader.look(self._for(leader, frame), self._call_for(leader, call))
         self._frames += 1
 
         leader = self._followers[self._leader]
+        result = leader.settle(self._for(leader, frame), sighting)
+        self._in_doubt = self.status.confidence < _DOUBT or _ambiguous(sighting)
         if self._scheduled():
             for follower in self._others(leader):
                 follower.prepare(self._for(follower, frame), leader)
@@ -75,12 +79,12 @@ class Selector:
         return bool(self._options.interval) and self._frames % self._options.interval == 0
 
     def _demanded(self) -> bool:
-        affordable = (
-            self._spare_runs >= len(self._followers) - 1 or self._spare_runs == _SPARE_RUNS * _SAVING_FRAMES
-        )
-        return self._options.on_demand and affordable and self._frames > 0 and self.status.confidence < _DOUBT
+        idle = len(self._followers) - 1
+        affordable = idle == 1 or self._spare_runs >= min(idle, _SPARE_RUNS * _SAVING_FRAMES)
+        return self._options.on_demand and affordable and self._in_doubt
 
-    def _select(self, frame: Array, call: Call | None) -> Any:
+    def _select(self, frame: Array, call: Call | None) -> Sighting:
+        """Run every branch and choose the leader, whose sighting is left for the caller to settle."""
         leader, fusion = self._followers[self._leader], self._options.fusion
         seen: dict[Follower, Sighting] = {}
         for follower in self._others(leader):
@@ -106,19 +110,11 @@ class Selector:
         self._leader = int(chosen)
 
         winner, best = self._followers[self._leader], sightings[self._leader]
-        agreeing = [
-            follower for follower in self._others(winner) if iou(seen[follower].box, best.box) > _AGREEMENT
-        ]
-        if fusion and agreeing and winner.branch.adapter.head == "linear":
-            # A fitted box is better left alone, but the errors of plain correlations cancel.
-            best.move(
-                best.pose + fusion * np.mean([seen[each].pose - best.pose for each in agreeing], axis=0)
-            )
-        result = winner.settle(self._for(winner, frame), best)
-        for follower in agreeing:
-            seen[follower].move(best.pose)
-            follower.settle(self._for(follower, frame), seen[follower])
-        return result
+        for follower in self._others(winner):
+            if iou(seen[follower].box, best.box) > _AGREEMENT:
+                seen[follower].move(best.pose)
+                follower.settle(self._for(follower, frame), seen[follower])
+        return best
 
     def _calibrated(self, frame: Array | None) -> list[float]:
         """Weights that equalise the first frame's response ranges. Networks of one shape share a scale."""
@@ -142,6 +138,12 @@ class Selector:
 
     def _same_kind_as_first(self, follower: Follower) -> bool:
         return follower.branch.host_class.__name__ == self._followers[0].branch.host_class.__name__
+
+
+def _ambiguous(sighting: Sighting) -> bool:
+    if sighting.response is None or sighting.response.pyramid is None or not sighting.cues:
+        return False
+    return sighting.verdict.peak < _LOW_PEAK or sighting.cues["margin"] < _NARROW_MARGIN
 
 
 def _kind(follower: Follower) -> tuple[Any, ...]:

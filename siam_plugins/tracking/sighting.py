@@ -21,12 +21,14 @@ class Response:
         first: the first template's raw response, at the middle scale or each cell's best anchor.
         spread: its highest less its lowest value, at the best scale or over all anchors.
         features: (C, H, W).
+        pyramid: (scales, cells, cells), a linear head's raw response at every scale.
     """
 
     grid: Grid
     first: Array
     spread: float
     features: Tensor
+    pyramid: Array | None = None
     filtered: Array | None = None
     views: Array | None = None
     near: Surroundings | None = None
@@ -39,6 +41,14 @@ class Response:
         """`first` from 0 to 1, on another grid."""
         weights = [self.grid.weights(grid.centre[axis] + grid.offsets, axis) for axis in (0, 1)]
         return weights[1] @ ((self.first - self.first.min()) / (np.ptp(self.first) + 1e-12)) @ weights[0].T
+
+    def scale_peaks(self, point: Array) -> Array:
+        """Each scale's peak near a point in the frame, as a share of the best. Empty without a pyramid."""
+        if self.pyramid is None:
+            return np.empty(0)
+        rows, columns = self.grid.around(point)
+        peaks = self.pyramid[:, rows, columns].max(axis=(1, 2))
+        return peaks / (np.abs(peaks).max() + 1e-12)
 
 
 @dataclass
