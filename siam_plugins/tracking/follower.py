@@ -14,12 +14,12 @@ from .confidence import Confidence, Verdict, probability
 from .observer import Observer, Peers
 from .recovery import Recovery
 from .sighting import Sighting
-from .size import SizeKeeper
+from .size import SizeKeeper, SizeReporter
 
 _VELOCITY_RATE = 0.4
 _APPEARANCE_EVERY = 5
 _HOLD_SIZE_BELOW = {"linear": 0.2, "logit": 0.43}  # of the usual peak
-_SIZE_LEAD = {"linear": 0.0, "logit": 0.4}  # frames; a host's smoothing makes its size trail the target's
+_FITTING_LOOKS = 3
 
 
 class Follower:
@@ -35,7 +35,11 @@ class Follower:
         self._size: SizeKeeper | None = None
         self._previous, self._velocity = pose, np.zeros(2)
         self._frames = self._template_frame = self._appearance_frame = 0
-        # The first frame is the only one whose box is known, so it is worth one more pass of the network.
+        self._reporter = None
+        # The first frame is the only one whose box is known, so it is worth more passes of the network.
+        if options.steady_size and self.branch.adapter.head == "logit":
+            fitted = pose if frame is None else self.rehearse(frame, _FITTING_LOOKS).pose
+            self._reporter = SizeReporter(pose[2:], fitted[2:])
         if frame is not None and options.preset == "default":
             sighting = self.rehearse(frame)
             sighting.pose = pose
@@ -43,10 +47,14 @@ class Follower:
             if self._recovery:
                 self._recovery.survey(frame, sighting, self._observer, partial(self._try, frame, None))
 
-    def rehearse(self, frame: Array) -> Sighting:
-        """A look that leaves the host where it was."""
+    def rehearse(self, frame: Array, looks: int = 1) -> Sighting:
+        """The last of some looks at one frame, which leave the host where it was."""
         with self.branch.trial():
-            return self._observer.look(frame, None)
+            for _ in range(looks):
+                sighting = self._observer.look(frame, None)
+                if not _plausible(sighting, max(frame.shape)):
+                    break
+        return sighting
 
     def step(self, frame: Array, call: Call | None) -> Any:
         return self.settle(frame, self.look(frame, call))
@@ -94,9 +102,9 @@ class Follower:
             self._observer.learn_template(frame)
             self._template_frame = self._frames
 
-        if options.steady_size:
-            growth = (pose[2:] / self._previous[2:]) ** _SIZE_LEAD[adapter.head]
-            sighting.move(np.concatenate([pose[:2], pose[2:] * growth]))
+        if self._reporter:
+            size = self._reporter.reported(self._previous[2:], pose[2:], self._frames)
+            sighting.move(np.concatenate([pose[:2], size]))
         confidence = min(sighting.confidence, probability(-2)) if adapter.searching else sighting.confidence
         reported = State.LOST if adapter.searching else self._confidence.reported
         self.status = Status(as_tuple(sighting.box), confidence, reported, self.branch.name)

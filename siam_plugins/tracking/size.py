@@ -1,4 +1,4 @@
-"""Keeps the box's size from running away. A host's size is a random walk with almost no pull back."""
+"""Corrections to a host's size, which is a random walk with almost no pull back."""
 
 import math
 
@@ -10,6 +10,9 @@ _AREA_PULL, _SHAPE_PULL = 0.004, 0.008
 _SPILL_GAIN = 0.021
 _STRETCH_RATE, _STRETCH_TRUST = 0.045, 0.7
 _SMALLEST = 6.0
+_LEAD = 0.4  # frames; a host's smoothing makes its size trail the target's
+_WOBBLE, _WOBBLE_SHARE = 0.15, 0.4  # small changes from the first size are partly the network's own
+_MOST_BIAS, _BIAS_SHARE, _BIAS_FRAMES = 0.3, 0.55, 5
 
 
 class SizeKeeper:
@@ -29,3 +32,24 @@ class SizeKeeper:
             widen += _STRETCH_RATE * (_STRETCH_TRUST * (stretch - self._first_stretch) - (wider - taller))
         size = proposed * (math.exp(grow + widen / 2), math.exp(grow - widen / 2))
         return np.maximum(size, np.minimum(self._first, _SMALLEST))
+
+
+class SizeReporter:
+    """Takes a box-fitting network's own habits out of the size to report. The host goes on from its own.
+
+    Args:
+        first: the size that the user gave.
+        fitted: what the network makes of that size on the same frame.
+    """
+
+    def __init__(self, first: Array, fitted: Array) -> None:
+        self._first = first
+        self._bias = np.log(np.fmax(fitted / first, 1e-6)).clip(-_MOST_BIAS, _MOST_BIAS)
+
+    def reported(self, previous: Array, size: Array, frames: int) -> Array:
+        change = np.log(size / self._first * (size / previous) ** _LEAD)
+        # The host's smoothing takes a few frames to let the bias in.
+        bias = min(frames / _BIAS_FRAMES, 1) * self._bias
+        return self._first * np.exp(
+            change - _WOBBLE_SHARE * change.clip(-_WOBBLE, _WOBBLE) - _BIAS_SHARE * bias
+        )
