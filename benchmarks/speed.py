@@ -49,18 +49,19 @@ def compared(trackers, frames, box, count):
     ]
 
 
-def hosts(host, name, count, precision):
+def hosts(host, name, count, engine):
     trackers = {"stock": host} | {
-        each: TripletWrapper(host, HOSTS[name].options, precision=each) for each in {"fp32": 0, precision: 0}
+        each: TripletWrapper(host, HOSTS[name].options, **engine | {"precision": each})
+        for each in dict.fromkeys(("fp32", engine["precision"]))
     }
     return [["Host", "Stock ms", *list(trackers)[1:]], [name, *compared(trackers, *footage(count), count)]]
 
 
-def sizes(host, name, count, precision):
+def sizes(host, name, count, engine):
     rows = [["Frame", "Target", "Place", "Stock ms", "Wrapped ms"]]
     for size in ((854, 480), (1920, 1080), (3840, 2160)):
         for target, at_border in ((32, False), (32, True), (200, False), (200, True)):
-            trackers = {"stock": host, "wrapped": TripletWrapper(host, precision=precision)}
+            trackers = {"stock": host, "wrapped": TripletWrapper(host, **engine)}
             timings = time_trackers(trackers, *clip.orbit(*size, target, at_border), count).values()
             place = "corner" if at_border else "middle"
             rows.append(
@@ -74,10 +75,10 @@ def sizes(host, name, count, precision):
     return rows
 
 
-def targets(host, name, count, precision):
+def targets(host, name, count, engine):
     rows, (frames, box) = [["Targets", "Stock ms a target", "Wrapped ms a target"]], footage(count)
     for number in (1, 10, 32, 100):
-        many = MultiTarget(TripletWrapper(host, HOSTS[name].options, precision=precision))
+        many = MultiTarget(TripletWrapper(host, HOSTS[name].options, **engine))
         stock = [Driver(stock_copy(host)) for _ in range(number)]
         for index, driver in enumerate(stock):
             driver.init(frames[0], box + index / 100)
@@ -94,7 +95,7 @@ def targets(host, name, count, precision):
     return rows
 
 
-def branches(host, name, count, precision):
+def branches(host, name, count, engine):
     options = {"one": None, "paper": {"preset": "paper"}, "default": {}, "on demand": {"interval": 0}}
     trackers = {
         key: MultiBranchWrapper([host] * 12, **each)
@@ -105,7 +106,7 @@ def branches(host, name, count, precision):
     return [["One branch, ms", *list(options)[1:]], compared(trackers, *footage(count), count)]
 
 
-def opencv(host, name, count, precision):
+def opencv(host, name, count, engine):
     frames, box = footage(count)
     files, settings = HOSTS[name].root / "models/nanotrackv2", cv2.TrackerNano_Params()
     settings.backbone, settings.neckhead = (
@@ -113,7 +114,7 @@ def opencv(host, name, count, precision):
     )
     trackers = [
         cv2.TrackerNano_create(settings),
-        Driver(TripletWrapper(host, preset="off", precision=precision)),
+        Driver(TripletWrapper(host, preset="off", **engine)),
     ]
     seconds = np.zeros((len(frames), 2))
     for index, frame in enumerate(frames):
@@ -124,11 +125,11 @@ def opencv(host, name, count, precision):
     return [["cv2.TrackerNano ms", "Ours ms"], [f"{1000 * each:.2f}" for each in seconds[3:].mean(axis=0)]]
 
 
-def endurance(host, name, count, precision):
+def endurance(host, name, count, engine):
     """The rendered clip back and forth, losing the target each way, with a new start every 1,500 frames."""
     frames, boxes = zip(*clip.render(), strict=True)
     frames, rows = frames + frames[::-1], [["Frames", "Resident MB", "ms a frame"]]
-    driver, began = Driver(TripletWrapper(host, precision=precision)), time.thread_time()
+    driver, began = Driver(TripletWrapper(host, **engine)), time.thread_time()
     for index in range(count):
         driver.update(frames[index % len(frames)]) if index % 1500 else driver.init(frames[0], boxes[0])
         if (index + 1) % (count // 10) == 0:
@@ -152,8 +153,9 @@ TABLES = {table.__name__: table for table in (hosts, sizes, targets, branches, o
 @click.option("--threads", default=1)
 def main(table, names, count, precision, device, threads):
     use_threads(threads)
+    engine = {"engine": "auto" if device == "cpu" else "cuda-graph", "precision": precision}
     for name in names:
-        echo_table(TABLES[table](built(name, device), name, count, precision))
+        echo_table(TABLES[table](built(name, device), name, count, engine))
 
 
 if __name__ == "__main__":

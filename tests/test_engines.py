@@ -91,6 +91,15 @@ def test_an_engine_for_another_device_is_refused(tiny, rendered):
         )
 
 
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_auto_leaves_a_gpu_on_pytorch(precision, tiny, monkeypatch):
+    step = Runner("The step", torch.neg, tiny.net, "auto", precision)
+    monkeypatch.setattr(step, "_device", torch.device("cuda"))
+    monkeypatch.setattr(step, "_eager", lambda inputs: torch.neg(*inputs))
+    assert [step(torch.ones(1)).item() for _ in range(2)] == [-1, -1]
+    assert step.engine == "eager" and "cuda-graph" in step.reason
+
+
 @pytest.mark.parametrize("precision", ["auto", "int8"])
 @pytest.mark.openvino
 def test_reduced_precision_stays_on_the_target(precision, real):
@@ -107,8 +116,9 @@ def test_reduced_precision_stays_on_the_target(precision, real):
 @pytest.mark.parametrize("name", cases())
 def test_cuda_graphs_agree_with_eager(name, precision, real):
     host = built(name, "cuda")
-    compiled, eager = TripletWrapper(host, precision=precision), TripletWrapper(host, engine="eager")
+    compiled, eager = TripletWrapper(host, engine="cuda-graph", precision=precision), TripletWrapper(host)
     found, expected = (boxes(each, real[0][:3], real[1]) for each in (compiled, eager))
+    assert eager.engine.startswith("eager")
     assert compiled.engine.startswith("cuda-graph") and np.isfinite(found).all()
     if HOSTS[name].weights:  # seeded weights have near ties everywhere, which any rounding flips
         np.testing.assert_allclose(found, expected, atol=1.5)

@@ -8,6 +8,7 @@ from .. import clip
 from ..errors import InputError
 from ..evaluation import speed
 from ..evaluation.runs import use_threads
+from ..hosting.registry import find_adapter
 from ..inputs import MAX_FRAME_SIDE
 from ..setups import Setup
 from ..video import open_source
@@ -60,10 +61,12 @@ def command(
     else:
         frames, first_box = clip.orbit(*size, target, border)
     variants = {"stock": setup.stock(), "eager": setup.with_options(engine="eager", precision="fp32")}
+    hosts = setup.build_hosts()
+    if find_adapter(hosts[0])(hosts[0]).device.type == "cuda" and "engine" not in (setup.triplet or {}):
+        setup = setup.with_options(engine="cuda-graph")
     asked = (setup.triplet or {}).get("precision")
     for precision in [asked] if asked else ["fp32", "bf16", "fp16", "int8", "auto"]:
         variants[precision] = setup.with_options(precision=precision)
-    hosts = setup.build_hosts()
     trackers = {name: each.wrap(hosts[: len(each.hosts)]) for name, each in variants.items()}
     timings = speed.time_trackers(trackers, frames, first_box, count)
 

@@ -24,6 +24,7 @@ _COMPILERS: dict[str, Callable[..., FlatFunction]] = {
 }
 _FAST_PRECISIONS = {"openvino": openvino.fast_precisions, "cuda-graph": cuda.fast_precisions}
 _MOST_SIGNATURES = 8
+_CUDA_ON_REQUEST = 'a GPU compiles only with engine="cuda-graph"'
 
 # Compiled functions, or the reason that there is none, shared by every wrapper of a network.
 _shared: "weakref.WeakKeyDictionary[nn.Module, dict[Hashable, FlatFunction | str]]" = (
@@ -136,6 +137,11 @@ class Runner:
         engine = self._wanted_engine
         if engine == "auto":
             engine = "cuda-graph" if self._device.type == "cuda" else "openvino"
+            if engine == "cuda-graph" and self._wanted_precision in ("fp32", "auto"):
+                # Its speed is unmeasured, and most hosts have not been run on it.
+                self.engine, self.precision, self.reason = "eager", "fp32", _CUDA_ON_REQUEST
+                self._plans[signature] = None
+                return expected
         reason = self._obstacle(engine, watcher, Nesting(inputs).constants + outputs.constants)
         for precision in [] if reason else self._precisions(engine):
             with COMPILING:
