@@ -98,9 +98,9 @@ def targets(host, name, count, engine):
 def branches(host, name, count, engine):
     options = {"one": None, "paper": {"preset": "paper"}, "default": {}, "on demand": {"interval": 0}}
     trackers = {
-        key: MultiBranchWrapper([host] * 12, **each)
+        key: MultiBranchWrapper([host] * 12, **each, **engine)
         if each is not None
-        else TripletWrapper(host, preset="off")
+        else TripletWrapper(host, preset="off", **engine)
         for key, each in options.items()
     }
     return [["One branch, ms", *list(options)[1:]], compared(trackers, *footage(count), count)]
