@@ -166,12 +166,12 @@ def test_a_forks_last_touches_to_its_result_remain(real):
     class Padded(type(host)):
         def track(self, img):
             x, y, width, height = super().track(img)["bbox"]
-            return {"bbox": [x + 7, y, 2 * width, height], "mine": 1}
+            return {"bbox": [x + 7 - width / 2, y, 2 * width, height], "mine": 1}
 
     plain = results(TripletWrapper(host), real[0][:4], real[1])[-1]["bbox"]
     host.__class__ = Padded
     padded = results(TripletWrapper(host), real[0][:4], real[1])[-1]
-    np.testing.assert_allclose(padded["bbox"], np.add(plain, (7, 0, plain[2], 0)), atol=0.5)
+    np.testing.assert_allclose(padded["bbox"], np.add(plain, (7 - plain[2] / 2, 0, plain[2], 0)), atol=1e-3)
     assert padded["mine"] == 1
 
 
