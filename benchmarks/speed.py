@@ -23,7 +23,7 @@ from siam_plugins import MultiBranchWrapper, MultiTarget, TripletWrapper, clip
 from siam_plugins.cli.common import echo_table
 from siam_plugins.driver import Driver
 from siam_plugins.evaluation.runs import use_threads
-from siam_plugins.evaluation.speed import time_trackers
+from siam_plugins.evaluation.speed import TURN, time_trackers
 from siam_plugins.hosting.registry import stock_copy
 from siam_plugins.video import Video
 
@@ -117,11 +117,12 @@ def opencv(host, name, count, engine):
         Driver(TripletWrapper(host, preset="off", **engine)),
     ]
     seconds = np.zeros((len(frames), 2))
-    for index, frame in enumerate(frames):
+    for turn in range(0, len(frames), TURN):
         for column, tracker in enumerate(trackers):
-            began = time.perf_counter()
-            tracker.update(frame) if index else tracker.init(frame, box.astype(int).tolist())
-            seconds[index, column] = time.perf_counter() - began
+            for index, frame in enumerate(frames[turn : turn + TURN], turn):
+                began = time.perf_counter()
+                tracker.update(frame) if index else tracker.init(frame, box.astype(int).tolist())
+                seconds[index, column] = time.perf_counter() - began
     return [["cv2.TrackerNano ms", "Ours ms"], [f"{1000 * each:.2f}" for each in seconds[3:].mean(axis=0)]]
 
 

@@ -43,6 +43,7 @@ class Options:
     momentum: float = _number(0.0, 0, 1, (0, 0.7))
     steady_size: bool = False
     recovery: bool = False
+    lean_scales: bool = False
 
     @property
     def uses_recent_template(self) -> bool:
@@ -54,7 +55,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {
         "linear": _GUARDED
         | {"weight": 0.22, "normalise": True, "filter_weight": 0.22, "colour_weight": 0.56}
-        | {"views_weight": 0.3, "sharpness": 1.5, "momentum": 0.35},
+        | {"views_weight": 0.3, "sharpness": 1.5, "momentum": 0.35, "lean_scales": True},
         "logit": _GUARDED
         | {"regression_share": 1.0, "anchor": 0.6, "normalise": True}
         | {"filter_weight": 0.17, "colour_weight": 0.1, "momentum": 0.28},

@@ -11,7 +11,7 @@ _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _WARM_UP_CALLS = 3
 
 
-def fast_precisions() -> list[str]:
+def fast_precisions(network: nn.Module) -> list[str]:
     return ["fp16"]
 
 

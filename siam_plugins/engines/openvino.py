@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import require
-from .int8 import quantised
+from .int8 import quantise
 from .tracing import FlatFunction, Tensors, freeze, quiet_tracing
 from .winograd import rewrite_convolutions
 
 _HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16", "int8": "f32"}
+_INT8_PAYS_FROM = 1_000_000  # weights; in a smaller network, the rounding takes as long as it saves
 
 
 @functools.cache
@@ -33,12 +34,19 @@ def _runtime() -> tuple[Any, Any]:
     return openvino, openvino.Core()
 
 
-def fast_precisions() -> list[str]:
-    """The reduced precisions that this processor computes natively."""
+def fast_precisions(network: nn.Module) -> list[str]:
+    """The reduced precisions that speed `network` up on this processor, the fastest first."""
+    large = sum(weights.numel() for weights in network.parameters()) >= _INT8_PAYS_FROM
+    return ["int8", *_half_precisions()] if large and _has_vnni() else _half_precisions()
+
+
+def _half_precisions() -> list[str]:
     capabilities = _runtime()[1].get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    native = [name for name in ("bf16", "fp16") if name.upper() in capabilities]
-    # Without VNNI, 8-bit sums can overflow and gain little.
-    return [*native, "int8"] if getattr(torch.cpu, "_is_vnni_supported", bool)() else native
+    return [name for name in ("bf16", "fp16") if name.upper() in capabilities]
+
+
+def _has_vnni() -> bool:
+    return bool(getattr(torch.cpu, "_is_vnni_supported", bool)())
 
 
 def _convert(frozen: Any, inputs: Tensors) -> Any:
@@ -53,6 +61,9 @@ def _convert(frozen: Any, inputs: Tensors) -> Any:
         parameter.set_element_type(openvino.Type(tensor.numpy().dtype))
         parameter.set_partial_shape(openvino.PartialShape(list(tensor.shape)))
     model.validate_nodes_and_infer_types()
+    passes = openvino.passes.Manager()
+    passes.register_pass(openvino.passes.ConstantFolding())
+    passes.run_passes(model)
     return model
 
 
@@ -60,10 +71,8 @@ class OpenVinoFunction:
     """A compiled function that any number of threads may call."""
 
     def __init__(self, function: FlatFunction, network: nn.Module, inputs: Tensors, precision: str) -> None:
-        if precision in ("bf16", "fp16") and precision not in fast_precisions():
+        if precision in ("bf16", "fp16") and precision not in _half_precisions():
             raise ValueError(f"this processor has no {precision}")
-        if precision == "int8":
-            function = quantised(function, inputs)
         # Hosts hand over crops with the channels last in memory. Reading them that way saves a copy.
         self._channels_last = [
             tensor.dim() == 4 and tensor.shape[1] == 3 and tensor.stride(1) == 1 for tensor in inputs
@@ -78,6 +87,9 @@ class OpenVinoFunction:
             model = _convert(freeze(on_stored_layout, network, stored), stored)
         if precision == "fp32":
             rewrite_convolutions(_runtime()[0], model)
+        elif precision == "int8":
+            # Without VNNI, products are summed in 16 bits, which weights of 8 bits can overflow.
+            quantise(_runtime()[0].opset13, model, 127 if _has_vnni() else 63)
         settings = {
             "INFERENCE_PRECISION_HINT": _HINTS[precision],
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
+from ..checkpoints import weights_digest
 from ..errors import EngineError, EngineWarning, MissingExtraError
 from . import cuda, openvino
 from .tracing import COMPILING, FlatFunction, Tensors, ValueWatcher
@@ -26,10 +27,17 @@ _FAST_PRECISIONS = {"openvino": openvino.fast_precisions, "cuda-graph": cuda.fas
 _MOST_SIGNATURES = 8
 _CUDA_ON_REQUEST = 'a GPU compiles only with engine="cuda-graph"'
 
-# Compiled functions, or the reason that there is none, shared by every wrapper of a network.
-_shared: "weakref.WeakKeyDictionary[nn.Module, dict[Hashable, FlatFunction | str]]" = (
-    weakref.WeakKeyDictionary()
-)
+
+@dataclass(frozen=True)
+class _Compilation:
+    """A compiled function or the reason that there is none, and a digest of its weights."""
+
+    outcome: FlatFunction | str
+    digest: str
+
+
+# Shared by every wrapper of a network.
+_shared: "weakref.WeakKeyDictionary[nn.Module, dict[Hashable, _Compilation]]" = weakref.WeakKeyDictionary()
 
 
 class Nesting:
@@ -178,7 +186,7 @@ class Runner:
 
     def _precisions(self, engine: str) -> list[str]:
         if self._wanted_precision == "auto":
-            return [*_FAST_PRECISIONS[engine](), "fp32"]
+            return [*_FAST_PRECISIONS[engine](self._network), "fp32"]
         return [self._wanted_precision]
 
     def _agreeing(
@@ -187,18 +195,23 @@ class Runner:
         """A compiled function that reproduces `expected`, or the reason that there is none."""
         cache = _shared.setdefault(self._network, {})
         key = (self._name, self._variant, signature, engine, precision, self._device, torch.get_num_threads())
-        tensors = tensors_in(inputs)
-        # What another wrapper compiled may predate a change of weights, so it gets a second, fresh try.
-        for fresh in (False, True) if key in cache else (True,):
+        # Rounding to fewer bits would hide a small change of weights from the comparison.
+        digest = "" if precision == "fp32" else weights_digest(self._network)
+        reusable = key in cache and cache[key].digest == digest
+        for fresh in (False, True) if reusable else (True,):
             if fresh:
-                cache[key] = self._compile(engine, precision, inputs)
-            compiled = cache[key]
+                cache[key] = _Compilation(self._compile(engine, precision, inputs), digest)
+            compiled = cache[key].outcome
             if isinstance(compiled, str):
                 return compiled
-            error = disagreement(expected, compiled(*tensors))
+            error = disagreement(expected, compiled(*tensors_in(inputs)))
             if error <= tolerance(engine, precision):
                 return compiled
-        cache[key] = reason = f"at {precision} it differs from the real network by {error:.2%}"
+            reason = f"at {precision} it differs from the real network by {error:.2%}"
+            if precision != "fp32":
+                return reason  # that is this frame's doing, so the next `init` may fare better
+        # A fresh compilation disagrees too, so a change to the network was not the cause.
+        cache[key] = _Compilation(reason, digest)
         return reason
 
     def _compile(self, engine: str, precision: str, inputs: Any) -> FlatFunction | str:

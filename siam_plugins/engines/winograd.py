@@ -17,9 +17,6 @@ _FEWEST_PRODUCTS_A_VALUE, _FEWEST_POSITIONS = 500, 400
 
 
 def rewrite_convolutions(openvino: Any, model: Any) -> None:
-    passes = openvino.passes.Manager()
-    passes.register_pass(openvino.passes.ConstantFolding())
-    passes.run_passes(model)
     for node in model.get_ordered_ops():
         if node.get_type_name() in ("Convolution", "GroupConvolution") and _pays(node):
             node.output(0).replace(_convolve(openvino.opset13, node).output(0))

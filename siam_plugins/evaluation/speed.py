@@ -23,7 +23,7 @@ from ..wrappers import Wrapper
 from .runs import use_threads
 
 _WARM_UP = 2
-_TURN = 5
+TURN = 5
 
 
 @dataclass
@@ -75,9 +75,9 @@ def time_trackers(
                 }
         running.append((driver, timing))
     own_frames = [running[0][0].in_host_colour(frame) for frame in frames] if running else []
-    for turn in range(0, count, _TURN):
+    for turn in range(0, count, TURN):
         for driver, timing in running:
-            for index in range(turn, min(turn + _TURN, count)):
+            for index in range(turn, min(turn + TURN, count)):
                 frame = own_frames[(index + 1 + _WARM_UP) % len(frames)]
                 began = time.perf_counter()
                 driver.step(frame)

@@ -22,6 +22,7 @@ from ..hosting.registry import find_adapter
 from ..hosting.repairs import FAST_NUMPY, NUMPY, OPENCV
 from ..options import Options, resolve
 from .fusion import fused_outputs
+from .pyramid import can_be_lean, embed_lean
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Branch:
         self.gradients = False
         self._responder: Responder | None = None
         self._template_inputs: tuple[Any, ...] = ()
+        self._lean: dict[torch.Size, bool] = {}
         self.crops_like_host, self._init_call = True, Call((), {})
         engine = (adapter.network, self.options.engine, self.options.precision)
         eager = (adapter.network, "eager", "fp32")
@@ -80,7 +82,7 @@ class Branch:
                 adapter.embed_template,
                 *(engine if adapter.traceable_template else eager),
             ),
-            "embed": Runner("The search embedding", adapter.embed_search, *engine),
+            "embed": Runner("The search embedding", self.embed_scales, *engine),
             "search": Runner("The search step", self.fused_search, *engine, variant=self._fusion_key()),
         }
         adapter.connect(self, substitutes, cfg)
@@ -105,7 +107,7 @@ class Branch:
 
     def embed_search(self, crop: Tensor) -> Tensor:
         with torch.no_grad():
-            return self.runners["embed"](crop)
+            return self.runners["embed"](crop, self.is_lean(crop))
 
     def respond(self, search: Any, template: Template) -> Maps:
         with torch.no_grad():
@@ -120,6 +122,15 @@ class Branch:
 
     def search(self, search: Any, templates: Sequence[Template]) -> dict[str, Any]:
         return self.runners["search"](search, list(templates))
+
+    def is_lean(self, crops: Tensor) -> bool:
+        """Whether to embed only the centre of all these (scales, 3, S, S) but the middle one."""
+        if self.options.lean_scales and crops.shape not in self._lean:
+            self._lean[crops.shape] = can_be_lean(self.adapter.embed_search, crops.shape, self.adapter.device)
+        return self._lean.get(crops.shape, False)
+
+    def embed_scales(self, crops: Tensor, lean: bool) -> Tensor:
+        return embed_lean(self.adapter.embed_search, crops) if lean else self.adapter.embed_search(crops)
 
     def fused_search(self, search: Any, templates: Sequence[Template]) -> dict[str, Any]:
         """The pure per-frame function. Fusion is inside it, so a compiler drops what fusion never reads."""

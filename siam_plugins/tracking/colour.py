@@ -11,6 +11,8 @@ _SAMPLES = 64
 _LEVELS = 16
 _RATE = 0.087
 _CORE, _RIM = 0.8, 1.2
+_POSITIONS = np.arange(_SAMPLES) - (_SAMPLES - 1) / 2
+_CORE_AND_BOX, _CORE_AND_RIM = np.array([[_CORE], [1]]), np.array([[_CORE], [_RIM]])
 _BIN_OF_CHANNELS = np.array([[_LEVELS**2, _LEVELS, 1]], np.float32)
 
 
@@ -25,12 +27,11 @@ class Surroundings:
         side = 2 * context_side(pose[2:])
         self.centre, self._step = pose[:2], side / _SAMPLES
         self.bins = _bins(crop(frame, self.centre, (side, side), (_SAMPLES, _SAMPLES)))
-        self._positions = np.arange(_SAMPLES, dtype=np.float32) - (_SAMPLES - 1) / 2
 
     def bands(self, offsets: Array, widths: Array) -> Array:
         """(..., samples): how much of each row or column lies within bands of these centres and widths."""
-        distances = np.abs(self._positions - (offsets / self._step)[..., None])
-        return ((widths / self._step / 2 + 0.5)[..., None] - distances).clip(0, 1)
+        distances = np.abs(_POSITIONS - (offsets / self._step)[..., None])
+        return np.minimum(np.maximum((widths / (2 * self._step) + 0.5)[..., None] - distances, 0), 1)
 
 
 class ColourModel:
@@ -38,8 +39,8 @@ class ColourModel:
         self._histograms: Array | None = None
 
     def learn(self, near: Surroundings, pose: Array) -> None:
-        (core_x, core_y), (box_x, box_y) = near.bands(pose[:2] - near.centre, np.outer((_CORE, 1), pose[2:]))
-        masks = np.outer(core_y, core_x), 1 - np.outer(box_y, box_x)
+        (core_x, core_y), (box_x, box_y) = near.bands(pose[:2] - near.centre, _CORE_AND_BOX * pose[2:])
+        masks = core_y[:, None] * core_x, 1 - box_y[:, None] * box_x
         counts = np.array([np.bincount(near.bins.ravel(), mask.ravel(), _LEVELS**3) for mask in masks])
         counts = counts / (counts.sum(axis=1, keepdims=True) + 1e-6)
         self._histograms = (
@@ -55,16 +56,19 @@ class ColourModel:
     def respond(self, near: Surroundings, grid: Grid, size: Array) -> Array:
         """(cells, cells): the mean likelihood in a box of `size` on each cell."""
         across, down = near.bands(grid.offsets[None], size[:, None])
-        return (
-            down @ self._likelihood.take(near.bins) @ across.T / (np.outer(down.sum(1), across.sum(1)) + 1e-3)
-        )
+        return _means(self._likelihood.take(near.bins), down, across)
 
     def fit(self, near: Surroundings, pose: Array) -> tuple[float, float]:
         """How far a box stands out from its surroundings, and how much more the target's colours spill
         over its left and right edges than over its top and bottom."""
         likelihood = self._likelihood.take(near.bins)
-        core, rim = near.bands(pose[:2] - near.centre, np.outer((_CORE, _RIM), pose[2:]))
-        across, down = np.stack([core, rim - core], axis=1)
-        means = down @ likelihood @ across.T / (np.outer(down.sum(1), across.sum(1)) + 1e-3)
-        contrast = float(means[0, 0] - likelihood.mean())
-        return contrast, float(means[0, 1] - means[1, 0]) / (max(contrast, 0) + 0.15)
+        bands = near.bands(pose[:2] - near.centre, _CORE_AND_RIM * pose[2:])
+        bands[1] -= bands[0]
+        (core, beside), (above, _) = _means(likelihood, bands[:, 1], bands[:, 0]).tolist()
+        contrast = core - float(likelihood.sum()) / likelihood.size
+        return contrast, (beside - above) / (max(contrast, 0) + 0.15)
+
+
+def _means(image: Array, down: Array, across: Array) -> Array:
+    """(m, n): the mean of `image` where each of m bands of rows crosses each of n bands of columns."""
+    return down @ image @ across.T / (down.sum(1)[:, None] * across.sum(1) + 1e-3)

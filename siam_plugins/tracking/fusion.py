@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..hosting.adapter import Maps
@@ -46,11 +45,3 @@ def foreground(cls: Tensor) -> Tensor:
         return cls[:, 0].clone()
     background, target = cls[0].chunk(2)
     return target - background
-
-
-def with_foreground(cls: Tensor, wanted: Tensor) -> Tensor:
-    """`cls`, changed so that `foreground` gives `wanted`."""
-    if cls.shape[1] == 1:
-        return wanted[:, None]
-    background = cls[0].chunk(2)[0]
-    return torch.cat([background, background + wanted])[None]

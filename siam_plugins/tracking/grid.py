@@ -24,11 +24,12 @@ class Grid:
         """The fractional column and row of a point in the frame."""
         return (point - self.centre) / self.step + self.cells // 2
 
-    def weights(self, positions: Array, axis: int, cells: int | None = None) -> Array:
-        """(positions, cells) for linear interpolation along `axis`, of this map or a wider one."""
+    def weights(self, points: Array, cells: int | None = None) -> Array:
+        """(2, n, cells) for linear interpolation at (2, n) xs and ys, in this map or a wider one."""
         cells = cells or self.cells
-        at = (positions - self.centre[axis]) / self.step + self.cells // 2 + (cells - self.cells) / 2
-        return np.maximum(1 - np.abs(at.clip(0, cells - 1)[:, None] - np.arange(cells)), 0)
+        at = (points - self.centre[:, None]) / self.step + (self.cells // 2 + (cells - self.cells) / 2)
+        at = np.minimum(np.maximum(at, 0), cells - 1)
+        return np.maximum(1 - np.abs(at[..., None] - np.arange(cells)), 0)
 
     def around(self, point: Array, reach: int = 1) -> tuple[slice, slice]:
         """The rows and columns within `reach` cells of a point."""

@@ -6,8 +6,6 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..boxes import Array
 from ..images import crop
@@ -20,22 +18,22 @@ _RATE = 0.17
 Description: TypeAlias = tuple[Array, ...]
 
 
-def describe(frame: Array, features: Tensor, grid: Grid, pose: Array) -> Description:
+def describe(frame: Array, features: Array, grid: Grid, pose: Array) -> Description:
     """Two unit vectors: the features (C, H, W) at 4 by 4 points of the box, and a thumbnail of it."""
     side = features.shape[-1]
-    across, down = (grid.weights(pose[axis] + _POINTS * pose[2 + axis], axis, side) for axis in (0, 1))
-    # Subtracting the even weighting takes out each channel's mean.
-    weights = (down[:, None, :, None] * across[None, :, None, :]).reshape(-1, side * side) - 1 / side**2
-    # In torch, since NumPy would spread a product of this size over every core, whatever the user allows.
-    sampled = (features.flatten(1) @ torch.from_numpy(weights.astype(np.float32)).T).numpy()
-    pixels = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2).astype(
-        np.float32
+    weights = np.full((2, len(_POINTS) + 1, side), 1 / side, np.float32)  # the last gives a channel's mean
+    weights[:, :-1] = grid.weights(pose[:2, None] + pose[2:, None] * _POINTS, side)
+    # A channel at a time, since NumPy would spread one large product over every core.
+    sampled = weights[1] @ features @ weights[0].T
+    thumbnail = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2)
+    pixels = thumbnail.ravel().astype(np.float32)
+    return _unit((sampled[:, :-1, :-1] - sampled[:, -1:, -1:]).ravel()), _unit(
+        pixels - pixels.sum() / pixels.size
     )
-    return _unit(sampled.ravel()), _unit((pixels - pixels.mean()).ravel())
 
 
 def _unit(vector: Array) -> Array:
-    return vector / (np.sqrt(vector @ vector) + 1e-6)
+    return vector / (math.sqrt(vector @ vector) + 1e-6)
 
 
 class Likeness:

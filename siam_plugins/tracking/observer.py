@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..boxes import Array
 from ..hosting.adapter import Maps, Template
 from .branch import Branch, Call
 from .colour import ColourModel, Surroundings
-from .fusion import foreground, with_foreground
 from .grid import Grid
 from .likeness import Likeness, describe
 from .memory import Memory
@@ -53,8 +51,8 @@ class Observer:
             )
             if response:  # a fork's second look is somewhere that we know nothing about
                 return outputs["maps"]
-            raw = outputs["first"].numpy()
-            response = _response(raw, outputs["features"], Grid(start[:2], step, raw.shape[1]), adapter.head)
+            raw, features = outputs["first"].numpy(), outputs["features"].numpy()
+            response = _response(raw, features, Grid(start[:2], step, raw.shape[1]), adapter.head)
             if (evidence := self._evidence(response, frame, start, peers)) is None:
                 return outputs["maps"]
             return self._steered(outputs["maps"], response, evidence, peers)
@@ -120,30 +118,32 @@ class Observer:
             self._filter.respond(response.features, grid.cells) if self._filter else None
         )
         if filtered is not None:
-            terms.append(options.filter_weight * (filtered - filtered.max()) / max(filtered.max(), 1e-3))
+            peak = float(filtered.max())
+            terms.append(options.filter_weight / max(peak, 1e-3) * (filtered - peak))
         terms += [share * (peer.scaled(grid) - response.scaled(grid)) for peer, share in peers]
-        evidence = sum(terms, np.zeros_like(response.first)).astype(np.float32)
-        return evidence if not response.flat and (evidence.any() or options.sharpness != 1) else None
+        if response.flat or not (terms or options.sharpness != 1):
+            return None
+        evidence = sum(terms, np.zeros(response.first.shape, np.float32)).astype(np.float32)
+        return evidence if evidence.any() or options.sharpness != 1 else None
 
     def _steered(self, maps: Maps, response: Response, evidence: Array, peers: Peers) -> Maps:
-        scores = foreground(maps["cls"]).numpy()
+        cls = maps["cls"].numpy().copy()
         if self._branch.adapter.head == "linear":
-            scores = _steered_pyramid(scores, evidence, self._branch.options.sharpness)
+            cls[:, 0] = _steered_pyramid(cls[:, 0], evidence, self._branch.options.sharpness)
             if peers:
-                scores = (
-                    scores + np.abs(scores).max() * _scale_votes(response, evidence, peers)[:, None, None]
-                )
+                cls[:, 0] += np.abs(cls).max() * _scale_votes(response, evidence, peers)[:, None, None]
         else:
-            scores = scores + (self._first_range or response.spread) * evidence
-        return maps | {"cls": with_foreground(maps["cls"], torch.from_numpy(scores))}
+            # The target's channels come after the background's, if there are any of those.
+            cls[:, cls.shape[1] // 2 :] += (self._first_range or response.spread) * evidence
+        return maps | {"cls": torch.from_numpy(cls)}
 
 
-def _response(scores: Array, features: Tensor, grid: Grid, head: str) -> Response:
+def _response(scores: Array, features: Array, grid: Grid, head: str) -> Response:
     """From the first template's (scales or anchors, h, w)."""
     if head == "linear":
         spread = float(np.ptp(scores[scores.max(axis=(1, 2)).argmax()]))
         return Response(grid, scores[len(scores) // 2], spread, features, pyramid=scores)
-    return Response(grid, scores.max(axis=0), float(np.ptp(scores)), features)
+    return Response(grid, scores.max(axis=0), float(scores.max() - scores.min()), features)
 
 
 def _scale_votes(response: Response, evidence: Array, peers: Peers) -> Array:

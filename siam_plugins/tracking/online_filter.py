@@ -3,9 +3,9 @@
 A template knows only the target. This also learns what surrounds it, and so marks down look-alikes.
 """
 
+import functools
+
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..boxes import Array
 
@@ -23,34 +23,54 @@ class OnlineFilter:
 
     def __init__(self, spread: float) -> None:
         self._spread = spread
-        self._numerator: Tensor | None = None
-        self._filter: Tensor
+        self._filter: Array | None = None
 
-    def learn(self, features: Tensor, target: Array, cells: int) -> None:
+    def learn(self, features: Array, target: Array, cells: int) -> None:
         """`target` is the fractional column and row in a response of `cells` by `cells`."""
         side = features.shape[-1]
-        if side < cells or (self._numerator is not None and side != self._filter.shape[1]):
+        if side < cells or (self._filter is not None and side != self._filter.shape[1]):
             return
         window = _gaussian(target + (side - cells) / 2, _WINDOW * side, side)
-        spectrum = torch.fft.rfft2((features - features.mean((1, 2), keepdim=True)) * window)
-        numerator = torch.fft.rfft2(_gaussian(target, self._spread, side)) * spectrum.conj()
-        energy = (spectrum * spectrum.conj()).real.sum(0)
-        if self._numerator is None:
+        spectrum = _spectrum((features - features.mean((1, 2), keepdims=True)) * window)
+        conjugate = spectrum.conj()
+        numerator = _spectrum(_gaussian(target, self._spread, side)) * conjugate
+        energy = (spectrum * conjugate).real.sum(0)
+        if self._filter is None:
             self._numerator, self._energy = numerator, energy
         else:
-            self._numerator = self._numerator.lerp(numerator, _RATE)
-            self._energy = self._energy.lerp(energy, _RATE)
-        self._filter = self._numerator / (self._energy + _REGULARISER * self._energy.mean() + 1e-12)
-        self._filter[:, 0, 0] = 0  # the same as taking each channel's mean from the features
+            self._numerator += _RATE * (numerator - self._numerator)
+            self._energy += _RATE * (energy - self._energy)
+        gains = 1 / (self._energy + _REGULARISER * self._energy.mean() + 1e-12)
+        gains[0, 0] = 0  # the same as taking each channel's mean from the features
+        self._filter = self._numerator * gains
 
-    def respond(self, features: Tensor, cells: int) -> Array | None:
+    def respond(self, features: Array, cells: int) -> Array | None:
         """(cells, cells), or None if the host is searching a region of another size."""
-        if self._numerator is None or features.shape[-1] != self._filter.shape[1]:
+        if self._filter is None or features.shape[-1] != self._filter.shape[1]:
             return None
-        product = (self._filter * torch.fft.rfft2(features)).sum(0)
-        return torch.fft.irfft2(product, features.shape[1:]).numpy()[:cells, :cells]
+        _, _, down, across = _fourier_matrices(features.shape[-1])
+        product = (self._filter * _spectrum(features)).sum(0)
+        return (down[:cells] @ product).view(np.float32) @ across[:, :cells]
 
 
-def _gaussian(centre: Array, spread: float, side: int) -> Tensor:
+def _spectrum(maps: Array) -> Array:
+    """`rfft2` of (..., S, S). At these sizes, matrix products take a third of an FFT's time."""
+    down, across, _, _ = _fourier_matrices(maps.shape[-1])
+    return down @ (maps @ across).view(np.complex64)
+
+
+@functools.cache
+def _fourier_matrices(side: int) -> tuple[Array, Array, Array, Array]:
+    """The transforms down and across, then their inverses. Across, each complex number is two reals."""
+    identity, units = np.eye(side), np.eye(2 * (side // 2 + 1)).view(np.complex128)
+    return (
+        np.fft.fft(identity).astype(np.complex64),
+        np.fft.rfft(identity).astype(np.complex64, order="C").view(np.float32),
+        np.fft.ifft(identity).astype(np.complex64),
+        np.fft.irfft(units, side).astype(np.float32),
+    )
+
+
+def _gaussian(centre: Array, spread: float, side: int) -> Array:
     across, down = np.exp(-0.5 * ((np.arange(side) - centre[:, None]) / spread) ** 2).astype(np.float32)
-    return torch.from_numpy(np.outer(down, across))
+    return down[:, None] * across

@@ -19,8 +19,9 @@ _LEAD, _LEAD_ON_PROBATION = 2.4, 1.2
 _LEAD_OVER_UNBROKEN = {"logit": 1.8, "linear": 4.5}  # a plain correlation tells look-alikes apart less well
 _NOTHING_TO_LOSE_AFTER, _SWEEPING_LEAD, _LEAST = 15, 3.5, -2.0
 _FAR_PENALTY = 1.0
+_SECOND_LOOK_SLACK = 0.8
 _OVER_IMPOSTORS, _HIGHEST_BAR, _IMPOSTORS_KEPT = 0.5, 2.5, 12
-_IMPOSTOR_FADE, _IMPOSTOR_FADE_IN_DOUBT = 0.01, 0.03
+_IMPOSTOR_FADE, _IMPOSTOR_FADE_IN_DOUBT, _BAR_FRAMES = 0.01, 0.03, 8
 _SURVEY_EVERY, _FIRST_SURVEYS = 40, 3
 _PROBATION_FRAMES, _PATIENCE = 20, 60
 _REJECTS_KEPT = 10
@@ -92,7 +93,7 @@ class Recovery:
         if pose is None:
             return None
         found = look(pose)
-        needed = self._needed(here, found)
+        needed = self._needed(here, found) - (0 if pending is None else _SECOND_LOOK_SLACK)
         known = observer.likeness and observer.likeness.is_one_of(self._impostors, found.description)
         if known or found.verdict.match < needed or iou(found.box, here.box) > 0.5:
             self._rejects.append(pose[:2])
@@ -125,4 +126,6 @@ class Recovery:
             lead = _LEAD_ON_PROBATION
         else:
             lead = _LEAD_OVER_UNBROKEN[self._head] if here.verdict.unbroken else _LEAD
-        return max(enough, self._impostor + _OVER_IMPOSTORS, here.verdict.match + lead)
+        # A target that has been gone for long may come back looking worse than the best impostor did.
+        bar = self._impostor + _OVER_IMPOSTORS if self._doubtful_frames <= _BAR_FRAMES else -math.inf
+        return max(enough, bar, here.verdict.match + lead)

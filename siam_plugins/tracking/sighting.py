@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from ..boxes import Array
 from .colour import Surroundings
@@ -27,7 +26,7 @@ class Response:
     grid: Grid
     first: Array
     spread: float
-    features: Tensor
+    features: Array
     pyramid: Array | None = None
     filtered: Array | None = None
     views: Array | None = None
@@ -39,8 +38,8 @@ class Response:
 
     def scaled(self, grid: Grid) -> Array:
         """`first` from 0 to 1, on another grid."""
-        weights = [self.grid.weights(grid.centre[axis] + grid.offsets, axis) for axis in (0, 1)]
-        return weights[1] @ ((self.first - self.first.min()) / (np.ptp(self.first) + 1e-12)) @ weights[0].T
+        across, down = self.grid.weights(grid.centre[:, None] + grid.offsets)
+        return down @ ((self.first - self.first.min()) / (np.ptp(self.first) + 1e-12)) @ across.T
 
     def scale_peaks(self, point: Array) -> Array:
         """Each scale's peak near a point in the frame, as a share of the best. Empty without a pyramid."""
@@ -82,7 +81,9 @@ class Sighting:
 
     def move(self, pose: Array) -> None:
         """Change the pose, and the box by as much, so that a fork's last touches to its box remain."""
-        if not np.array_equal(pose, self.pose):
-            size = self.box[2:] / self.pose[2:] * pose[2:]
-            corner = self.box[:2] + (pose - self.pose)[:2] + (self.box[2:] - size) / 2
-            self.box, self.pose, self.moved = np.concatenate([corner, size]), pose.copy(), True
+        new, old = pose.tolist(), self.pose.tolist()
+        if new != old:
+            x, y, width, height = self.box.tolist()
+            wide, high = width / old[2] * new[2], height / old[3] * new[3]
+            corner = x + (new[0] - old[0]) + (width - wide) / 2, y + (new[1] - old[1]) + (height - high) / 2
+            self.box, self.pose, self.moved = np.array([*corner, wide, high]), pose.copy(), True

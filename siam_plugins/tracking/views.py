@@ -30,9 +30,9 @@ class Views:
         # At unit length, no view wins by being louder.
         self._kernels = kernels / kernels.flatten(1).norm(dim=1).clamp(min=1e-12).view(-1, 1, 1, 1)
 
-    def respond(self, features: Tensor) -> Array:
+    def respond(self, features: Array) -> Array:
         """(C, H, W) to (views, h, w)."""
-        return F.conv2d(features[None], self._kernels)[0].numpy()
+        return F.conv2d(torch.from_numpy(features[None]), self._kernels)[0].numpy()
 
     @staticmethod
     def advantage(responses: Array) -> Array:
