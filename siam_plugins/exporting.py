@@ -44,14 +44,12 @@ def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
     roles = [role for role, value in response.items() if isinstance(value, Tensor) and role[0] != "."]
     templates = {"first": template} | ({"recent": template} if branch.options.uses_recent_template else {})
 
-    lean = isinstance(crop, Tensor) and branch.is_lean(crop)
-
     def embed(*tensors: Tensor) -> Tensors:
         return tensors_in(adapter.embed_template(*Nesting(template_inputs).fill(tensors)))
 
     def search(*tensors: Tensor) -> Tensors:
         region, given = Nesting((crop, list(templates.values()))).fill(tensors)
-        region = branch.embed_scales(region, lean) if isinstance(region, Tensor) else region
+        region = adapter.embed_search(region) if isinstance(region, Tensor) else region
         maps = branch.fused_search(region, given)["maps"]
         return [maps[role] for role in roles]
 

@@ -9,7 +9,7 @@ import torch
 from hosts import HOSTS, boxes, build, built, cases
 
 from siam_plugins import EngineWarning, TripletWrapper
-from siam_plugins.engines import Runner, runner
+from siam_plugins.engines import Runner, openvino, runner
 from siam_plugins.engines.openvino import OpenVinoFunction
 from siam_plugins.engines.tracing import PlainCorrelation
 from siam_plugins.errors import EngineError
@@ -109,6 +109,50 @@ def test_reduced_precision_stays_on_the_target(precision, real):
         boxes(wrapper, frames, box), boxes(TripletWrapper(build("builtin")), frames, box), atol=2
     )
     assert wrapper.engine.startswith("openvino") and precision in ("auto", wrapper.engine.split()[1])
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.openvino
+def test_int8_computes_in_8_bits_and_follows_each_frames_range(groups):
+    torch.manual_seed(0)
+    layers = [torch.nn.Conv2d(size, 64, 3, groups=each) for size, each in ((3, 1), (64, groups), (64, 1))]
+    network, dull = torch.nn.Sequential(*layers[:2], torch.nn.ReLU(), layers[2]), torch.rand(2, 3, 20, 20)
+    with torch.no_grad():
+        compiled = OpenVinoFunction(lambda x: [network(x)], network, [dull], "int8")
+        for frame in (dull, 255 * dull, 0 * dull):
+            assert runner.disagreement([network(frame)], compiled(frame)) < 0.04
+    nodes = [node.get_rt_info() for node in compiled._model.get_runtime_model().get_ordered_ops()]
+    used = [node["runtimePrecision"].astype(str) for node in nodes if "Conv" in node["layerType"].astype(str)]
+    assert used[0] == "f32" and used[1] in ("i8", "u8") and used[2] == "u8"
+
+
+@pytest.mark.openvino
+def test_auto_tries_int8_first_but_only_for_a_large_network_with_vnni(monkeypatch):
+    small, large = torch.nn.Linear(100, 100), torch.nn.Linear(1000, 1000)
+    monkeypatch.setattr(openvino, "_has_vnni", lambda: True)
+    assert openvino.fast_precisions(large)[0] == "int8" and "int8" not in openvino.fast_precisions(small)
+    monkeypatch.setattr(openvino, "_has_vnni", lambda: False)
+    assert "int8" not in openvino.fast_precisions(large)
+
+
+@pytest.mark.openvino
+def test_reduced_precision_is_judged_afresh_on_each_first_frame_and_set_of_weights(monkeypatch):
+    torch.manual_seed(0)
+    layer, compiled, compile_ = torch.nn.Conv2d(32, 32, 1), [], runner._COMPILERS["openvino"]
+    monkeypatch.setitem(runner._COMPILERS, "openvino", lambda *given: compiled.append(1) or compile_(*given))
+    plain, spiked = torch.rand(1, 32, 8, 8), torch.rand(1, 32, 8, 8)
+    layer.weight.data[:, 0], spiked[0, 0, 0, 0] = 0, 1e4
+
+    def run(frame):
+        with torch.no_grad():
+            return Runner("It", layer, layer, "openvino", "int8")(frame)
+
+    with pytest.raises(EngineError, match="differs from the real network"):
+        run(spiked)
+    before = run(plain)
+    assert len(compiled) == 1
+    layer.bias.data += 0.005
+    torch.testing.assert_close(run(plain), before + 0.005)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
