@@ -43,11 +43,14 @@ class ColourModel:
         masks = core_y[:, None] * core_x, 1 - box_y[:, None] * box_x
         counts = np.array([np.bincount(near.bins.ravel(), mask.ravel(), _LEVELS**3) for mask in masks])
         counts = counts / (counts.sum(axis=1, keepdims=True) + 1e-6)
+        first = self._histograms is None
         self._histograms = (
             counts if self._histograms is None else (1 - _RATE) * self._histograms + _RATE * counts
         )
         target, background = self._histograms + 1e-5
         self._likelihood = target / (target + background)
+        if first:
+            self._first_likelihood = self._likelihood / (counts[0] @ self._likelihood + 1e-6)
 
     def likelihood(self, image: Array) -> Array:
         """(H, W) from 0 to 1 for each pixel of an image."""
@@ -57,6 +60,11 @@ class ColourModel:
         """(cells, cells): the mean likelihood in a box of `size` on each cell."""
         across, down = near.bands(grid.offsets[None], size[:, None])
         return _means(self._likelihood.take(near.bins), down, across)
+
+    def first_share(self, near: Surroundings, pose: Array) -> float:
+        """How much of the target's first colours a box holds. It was 1 in the first frame."""
+        across, down = near.bands(pose[:2] - near.centre, _CORE * pose[None, 2:])[0, :, None]
+        return _means(self._first_likelihood.take(near.bins), down, across).item()
 
     def fit(self, near: Surroundings, pose: Array) -> tuple[float, float]:
         """How far a box stands out from its surroundings, and how much more the target's colours spill

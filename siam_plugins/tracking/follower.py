@@ -11,6 +11,7 @@ from ..inputs import MAX_BOX_IN_FRAMES
 from ..status import State, Status
 from .branch import Branch, Call
 from .confidence import Confidence, Verdict, probability
+from .drift import DriftWatch
 from .observer import Observer, Peers
 from .recovery import Recovery
 from .sighting import Sighting
@@ -31,7 +32,7 @@ class Follower:
         options, pose = self.branch.options, self.branch.adapter.get_pose()
         self._observer, self._confidence = Observer(self.branch, frame), Confidence(self.branch.adapter.head)
         self._recovery = Recovery(pose, self.branch.adapter.head) if options.recovery else None
-        self._first_size = pose[2:]
+        self._drift, self._first_size = DriftWatch(), pose[2:]
         self._size: SizeKeeper | None = None
         self._previous, self._velocity = pose, np.zeros(2)
         self._frames = self._template_frame = self._appearance_frame = 0
@@ -105,8 +106,13 @@ class Follower:
         if self._reporter:
             size = self._reporter.reported(self._previous[2:], pose[2:], self._frames)
             sighting.move(np.concatenate([pose[:2], size]))
-        confidence = min(sighting.confidence, probability(-2)) if adapter.searching else sighting.confidence
+        if adapter.searching:
+            sighting.confidence = min(sighting.confidence, probability(-2))
+        confidence = sighting.confidence
         reported = State.LOST if adapter.searching else self._confidence.reported
+        if (colours := sighting.cues.get("first colours")) is not None:
+            evidence, reported = self._drift.revised(self._confidence.evidence or 0.0, reported, colours)
+            confidence = probability(evidence)
         self.status = Status(as_tuple(sighting.box), confidence, reported, self.branch.name)
         return (
             adapter.make_result(sighting.box, confidence, frame, sighting.result)

@@ -84,6 +84,8 @@ class Observer:
             sighting.cues["filter"] = float(response.filtered[rows, columns].max())
         if self.colour and response.near:
             sighting.cues["colour"], sighting.spill = self.colour.fit(response.near, pose)
+            if self._branch.adapter.head == "linear":
+                sighting.cues["first colours"] = self.colour.first_share(response.near, pose)
         if response.views is not None:
             sighting.stretch = Views.stretch(response.views[:, rows, columns])
 

@@ -61,7 +61,7 @@ class Selector:
 
         leader = self._followers[self._leader]
         result = leader.settle(self._for(leader, frame), sighting)
-        self._in_doubt = self.status.confidence < _DOUBT or _ambiguous(sighting)
+        self._in_doubt = sighting.confidence < _DOUBT or _ambiguous(sighting)
         if self._scheduled():
             for follower in self._others(leader):
                 follower.prepare(self._for(follower, frame), leader)
