@@ -27,10 +27,8 @@ def quantise(ops: Any, model: Any, largest_weight: int) -> None:
 
 
 def _is_heavy(node: Any) -> bool:
-    if (
-        node.get_type_name() not in ("Convolution", "GroupConvolution")
-        or len(node.output(0).partial_shape) != 4
-    ):
+    convolves = node.get_type_name() in ("Convolution", "GroupConvolution")
+    if not convolves or len(node.output(0).partial_shape) != 4:
         return False
     weights = node.input_value(1).get_node()
     return weights.get_type_name() == "Constant" and min(weights.data.shape[-4:-2]) >= _FEWEST_CHANNELS
@@ -54,6 +52,6 @@ def _rounded_weights(ops: Any, weights: Any, largest: int) -> Any:
     filters = weights.reshape(-1, *weights.shape[-3:])
     steps = np.maximum(np.abs(filters).max(axis=(1, 2, 3), keepdims=True), 1e-12) / largest
     restored = ops.multiply(ops.convert(np.round(filters / steps).astype(np.int8), "f32"), steps)
-    return (ops.reshape(restored, np.array(weights.shape), False) if weights.ndim == 5 else restored).output(
-        0
-    )
+    if weights.ndim == 5:
+        restored = ops.reshape(restored, np.array(weights.shape), False)
+    return restored.output(0)

@@ -27,9 +27,8 @@ def describe(frame: Array, features: Array, grid: Grid, pose: Array) -> Descript
     sampled = weights[1] @ features @ weights[0].T
     thumbnail = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2)
     pixels = thumbnail.ravel().astype(np.float32)
-    return _unit((sampled[:, :-1, :-1] - sampled[:, -1:, -1:]).ravel()), _unit(
-        pixels - pixels.sum() / pixels.size
-    )
+    centred = sampled[:, :-1, :-1] - sampled[:, -1:, -1:]
+    return _unit(centred.ravel()), _unit(pixels - pixels.sum() / pixels.size)
 
 
 def _unit(vector: Array) -> Array:
