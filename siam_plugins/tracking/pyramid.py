@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..engines.runner import disagreement
 
-_TRIM = 56  # pixels off each edge: SiamFC's 255 keep one response cell each side of the centre
+_TRIM = 56  # pixels off each edge: a 255 px crop keeps one response cell each side of the centre
 _SAME_FEATURES = 0.02
 
 Embed = Callable[[Tensor], Tensor]
