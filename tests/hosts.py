@@ -1,4 +1,4 @@
-"""The real upstream trackers that the tests run on."""
+"""The trackers that the tests run on: the real upstreams, and a toy that needs no files."""
 
 import functools
 import importlib
@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+import toy_host
 
 from siam_plugins import clip, load
 from siam_plugins.driver import Driver
@@ -35,6 +36,7 @@ class Host:
     config: str | None = None
     weights: str | Path | None = None
     frames: int = 8
+    factory: str | None = None
 
     @property
     def root(self):
@@ -43,11 +45,12 @@ class Host:
     @property
     def options(self):
         """Seeded weights find nothing, so they would pay for a search of the whole frame on every frame."""
-        return {} if self.weights else {"recovery": False}
+        return {} if self.weights or self.factory else {"recovery": False}
 
     @property
     def flags(self):
-        given = {"tracker": self.adapter, "repo": self.root, "config": self.config, "weights": self.weights}
+        tracker = self.factory or self.adapter
+        given = {"tracker": tracker, "repo": self.root, "config": self.config, "weights": self.weights}
         return [each for name, value in given.items() if value for each in (f"--{name}", str(value))]
 
 
@@ -61,6 +64,7 @@ def _nanotrack(version):
 
 
 HOSTS = {
+    "toy": Host("siamban", frames=20, factory="toy_host:build"),
     "builtin": Host("builtin", weights=NARROW),
     "siamfc-pytorch": Host("siamfc-pytorch", "siamfc-pytorch", weights=NARROW, frames=12),
     "siamfc-full": Host(
@@ -108,6 +112,10 @@ def build(name):
 @functools.cache
 def built(name, device="cpu"):
     host = HOSTS[name]
+    if host.factory:
+        tracker = toy_host.build()
+        tracker.model.to(device)
+        return tracker
     if host.weights:
         needs(Path(host.root or "", host.weights))
         return load(host.adapter, host.root, host.config, host.weights, device)
@@ -116,6 +124,23 @@ def built(name, device="cpu"):
     tracker = adapters()[host.adapter].load(host.root, config, None, torch.device(device))
     settle(tracker)
     return tracker
+
+
+def footage(name):
+    """BGR frames and their first box: the rendered clip for the toy, and real footage for the others."""
+    return _rendered() if name == "toy" else _crossing()
+
+
+@functools.cache
+def _rendered():
+    frames, truth = zip(*clip.render(), strict=True)
+    return list(frames), truth[0].tolist()
+
+
+@functools.cache
+def _crossing():
+    folder = needs(SHARED / "data/otb_layout/Crossing")
+    return [cv2.imread(str(file)) for file in sorted(folder.glob("img/*.jpg"))], [205, 151, 17, 50]
 
 
 def settle(tracker):

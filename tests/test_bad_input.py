@@ -112,7 +112,7 @@ def calls(draw):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("name", ["tiny", *cases("nanotrack-v3", "siamfc-pytorch")])
+@pytest.mark.parametrize("name", ["tiny", *cases("toy", "nanotrack-v3", "siamfc-pytorch")])
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(calls())
 def test_any_calls_give_a_finite_box_or_a_clear_error(name, tiny, example):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from hosts import HOSTS, assert_identical, boxes, build, cases, results
+from hosts import HOSTS, assert_identical, boxes, build, cases, footage, results
 
 from siam_plugins import TripletWrapper
 from siam_plugins.driver import Driver
@@ -20,8 +20,9 @@ AT_THE_BORDER = [325, 190, 30, 44]
 
 
 @pytest.fixture
-def clip(name, real):
-    return real[0][: HOSTS[name].frames + 1], real[1]
+def clip(name):
+    frames, box = footage(name)
+    return frames[: HOSTS[name].frames + 1], box
 
 
 def test_off_is_stock_bit_for_bit_and_leaves_the_host_alone(name, clip):

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from hosts import HOSTS, NARROW, assert_identical, boxes, build, cases, needs, on_path, results
+from hosts import HOSTS, NARROW, assert_identical, boxes, build, cases, footage, needs, on_path, results
 
 from siam_plugins import EngineWarning, TripletWrapper, patch
 from siam_plugins.driver import Driver
 from siam_plugins.errors import EngineError
 from siam_plugins.hosting.adapter import method_global
 
-pytestmark = pytest.mark.upstream
+pysot_style = pytest.mark.parametrize("name", cases("toy", "nanotrack-v3"))
 engines = pytest.mark.parametrize("engine", ["eager", pytest.param("openvino", marks=pytest.mark.openvino)])
 
 
@@ -48,6 +48,7 @@ def test_a_user_built_tracker_runs_even_where_stock_no_longer_does(name, real):
 
 @engines
 @pytest.mark.parametrize("names", [("nanotrack-v3", "nanotrack-v2"), ("pysot-alexnet", "siamcar")])
+@pytest.mark.upstream
 def test_clashing_upstreams_take_turns_in_one_process(names, engine, real):
     frames, box = real[0][:2], real[1]
     drivers = [Driver(TripletWrapper(user_built(name), preset="off", engine=engine)) for name in names]
@@ -58,6 +59,7 @@ def test_clashing_upstreams_take_turns_in_one_process(names, engine, real):
     assert "pysot" not in sys.modules
 
 
+@pytest.mark.upstream
 def test_a_later_change_to_cfg_does_not_reach_the_wrapper(real):
     host = user_built("nanotrack-v3")
     wrapper = TripletWrapper(host, preset="off", engine="eager")
@@ -67,9 +69,9 @@ def test_a_later_change_to_cfg_does_not_reach_the_wrapper(real):
     )
 
 
-def fork(style):
-    """NanoTrack with a `model.track` that widens every box, overridden in one of three ways."""
-    host = build("nanotrack-v3")
+def fork(name, style):
+    """A host with a `model.track` that widens every box, overridden in one of three ways."""
+    host = build(name)
     model, stock_track = host.model, host.model.track
 
     def widened(outputs):
@@ -88,14 +90,21 @@ def fork(style):
 
 @engines
 @pytest.mark.parametrize("style", ["subclass", "method", "closure"])
-def test_a_forks_override_stays_in_force(style, engine, real):
-    frames, box = real[0][:4], real[1]
-    expected = boxes(fork(style), frames, box)
-    assert np.abs(expected - boxes(build("nanotrack-v3"), frames, box)).max() > 2
+@pysot_style
+def test_a_forks_override_stays_in_force(style, engine, name):
+    video = footage(name)
+    frames, box = video[0][:4], video[1]
+    expected = boxes(fork(name, style), frames, box)
+    assert np.abs(expected - boxes(build(name), frames, box)).max() > 2
     np.testing.assert_allclose(
-        boxes(TripletWrapper(fork(style), preset="off", engine=engine), frames, box), expected, atol=0.02
+        boxes(TripletWrapper(fork(name, style), preset="off", engine=engine), frames, box),
+        expected,
+        atol=0.02,
     )
-    assert boxes(TripletWrapper(fork(style), preset="paper", engine=engine), frames, box)[-1, 3] > box[3] + 2
+    assert (
+        boxes(TripletWrapper(fork(name, style), preset="paper", engine=engine), frames, box)[-1, 3]
+        > box[3] + 2
+    )
 
 
 def branching(self, x, track):
@@ -111,16 +120,19 @@ def counting(self, x, track):
     ("override", "reason"), [(branching, "reads tensor values"), (counting, "changes the model's calls")]
 )
 @pytest.mark.openvino
-def test_what_a_graph_cannot_hold_stays_eager_and_says_why(override, reason, real):
+@pysot_style
+def test_what_a_graph_cannot_hold_stays_eager_and_says_why(override, reason, name):
+    video = footage(name)
+
     def forked():
-        host = build("nanotrack-v3")
+        host = build(name)
         track = type(host.model).track
         host.model.__class__ = type(
             "Fork", (type(host.model),), {"track": lambda self, x: override(self, x, track)}
         )
         return host
 
-    frames, box, wrapper = real[0][:4], real[1], TripletWrapper(forked(), preset="off")
+    frames, box, wrapper = video[0][:4], video[1], TripletWrapper(forked(), preset="off")
     with pytest.warns(EngineWarning, match=reason):
         np.testing.assert_allclose(boxes(wrapper, frames, box), boxes(forked(), frames, box), atol=0.02)
     assert wrapper.engine.startswith("eager") and reason in wrapper.engine
@@ -129,17 +141,20 @@ def test_what_a_graph_cannot_hold_stays_eager_and_says_why(override, reason, rea
 
 
 @pytest.mark.openvino
-def test_state_that_a_fork_changes_between_frames_is_never_frozen_into_a_graph(real):
+@pysot_style
+def test_state_that_a_fork_changes_between_frames_is_never_frozen_into_a_graph(name):
+    video = footage(name)
+
     def run(wrap):
-        host = build("nanotrack-v3")
+        host = build(name)
         track = type(host.model).track
         host.model.__class__ = type(
             "Fork", (type(host.model),), {"track": lambda self, x: track(self, x * self.gain)}
         )
         host.model.gain = torch.tensor(1.0)
-        boxes(tracker := wrap(host), real[0][:2], real[1])
+        boxes(tracker := wrap(host), video[0][:2], video[1])
         tracker.model.gain = torch.tensor(0.3)
-        return tracker.track(real[0][2])["bbox"]
+        return tracker.track(video[0][2])["bbox"]
 
     with pytest.warns(EngineWarning, match="gain changes between frames"):
         np.testing.assert_allclose(
@@ -147,8 +162,10 @@ def test_state_that_a_fork_changes_between_frames_is_never_frozen_into_a_graph(r
         )
 
 
-def test_a_fork_with_its_own_template_crop_gets_recent_templates_made_its_way(real):
-    host = build("nanotrack-v3")
+@pysot_style
+def test_a_fork_with_its_own_template_crop_gets_recent_templates_made_its_way(name):
+    video = footage(name)
+    host = build(name)
 
     class Darkened(type(host)):
         def init(self, img, bbox):
@@ -156,27 +173,31 @@ def test_a_fork_with_its_own_template_crop_gets_recent_templates_made_its_way(re
 
     host.__class__ = Darkened
     wrapper = TripletWrapper(host, preset="paper", engine="eager")
-    wrapper.init(real[0][0], real[1])
-    assert torch.equal(wrapper._session.branches[0].crop_template(real[0][0])["zf"], wrapper.model.zf)
+    wrapper.init(video[0][0], video[1])
+    assert torch.equal(wrapper._session.branches[0].crop_template(video[0][0])["zf"], wrapper.model.zf)
 
 
-def test_a_forks_last_touches_to_its_result_remain(real):
-    host = build("nanotrack-v3")
+@pysot_style
+def test_a_forks_last_touches_to_its_result_remain(name):
+    video = footage(name)
+    host = build(name)
 
     class Padded(type(host)):
         def track(self, img):
             x, y, width, height = super().track(img)["bbox"]
             return {"bbox": [x + 7 - width / 2, y, 2 * width, height], "mine": 1}
 
-    plain = results(TripletWrapper(host), real[0][:4], real[1])[-1]["bbox"]
+    plain = results(TripletWrapper(host), video[0][:4], video[1])[-1]["bbox"]
     host.__class__ = Padded
-    padded = results(TripletWrapper(host), real[0][:4], real[1])[-1]
+    padded = results(TripletWrapper(host), video[0][:4], video[1])[-1]
     np.testing.assert_allclose(padded["bbox"], np.add(plain, (7 - plain[2] / 2, 0, plain[2], 0)), atol=1e-3)
     assert padded["mine"] == 1
 
 
-def test_a_fork_that_skips_frames_and_keeps_its_own_state(real):
-    host = build("nanotrack-v3")
+@pysot_style
+def test_a_fork_that_skips_frames_and_keeps_its_own_state(name):
+    video = footage(name)
+    host = build(name)
 
     class Skipping(type(host)):
         def track(self, img):
@@ -187,12 +208,14 @@ def test_a_fork_that_skips_frames_and_keeps_its_own_state(real):
 
     host.__class__, host.log = Skipping, []
     wrapper = TripletWrapper(host)
-    assert boxes(wrapper, real[0][:7], real[1]).shape == (6, 4)
+    assert boxes(wrapper, video[0][:7], video[1]).shape == (6, 4)
     assert len(wrapper.log) == 6 and host.log == [] and wrapper.status.state == "tracking"
 
 
-def test_a_fork_that_passes_the_template_through_a_search_layer(real):
-    host = build("nanotrack-v3")
+@pysot_style
+def test_a_fork_that_passes_the_template_through_a_search_layer(name):
+    video = footage(name)
+    host = build(name)
 
     class Model(type(host.model)):
         def track(self, x):
@@ -200,13 +223,15 @@ def test_a_fork_that_passes_the_template_through_a_search_layer(real):
             self.neck(self.zf)
             return outputs
 
-    expected = boxes(TripletWrapper(host), real[0][:3], real[1])
+    expected = boxes(TripletWrapper(host), video[0][:3], video[1])
     host.model.__class__ = Model
-    np.testing.assert_allclose(boxes(TripletWrapper(host), real[0][:3], real[1]), expected, atol=0.02)
+    np.testing.assert_allclose(boxes(TripletWrapper(host), video[0][:3], video[1]), expected, atol=0.02)
 
 
-def test_a_forks_helper_reads_the_wrappers_model_and_may_learn_online(real):
-    host = build("nanotrack-v3")
+@pysot_style
+def test_a_forks_helper_reads_the_wrappers_model_and_may_learn_online(name):
+    video = footage(name)
+    host = build(name)
 
     class Learner:
         def __init__(self, model):
@@ -222,16 +247,17 @@ def test_a_forks_helper_reads_the_wrappers_model_and_may_learn_online(real):
 
     host.__class__, host.learner = Learning, Learner(host.model)
     wrapper = TripletWrapper(host)
-    wrapper.init(real[0][0], real[1])
+    wrapper.init(video[0][0], video[1])
     twin = copy.deepcopy(wrapper)
-    twin.init(real[0][0], [20, 20, 40, 40])
+    twin.init(video[0][0], [20, 20, 40, 40])
     for each in (wrapper, twin):
-        assert each.track(real[0][1])["gradient"] == each.model.zf.mean().item()
+        assert each.track(video[0][1])["gradient"] == each.model.zf.mean().item()
     assert host.learner.model is host.model and not hasattr(host.model, "zf")
 
 
-def test_wrapping_midway_carries_on_and_state_reads_and_writes(real):
-    (frames, box), host = real, build("nanotrack-v3")
+@pysot_style
+def test_wrapping_midway_carries_on_and_state_reads_and_writes(name):
+    (frames, box), host = footage(name), build(name)
     host.init(frames[0], box)  # with an autograd graph on its template, as upstream leaves it
     wrapper = TripletWrapper(host, preset="off", engine="eager")
     for tracker in (host, wrapper):
@@ -241,6 +267,7 @@ def test_wrapping_midway_carries_on_and_state_reads_and_writes(real):
 
 
 @engines
+@pytest.mark.upstream
 def test_got10ks_whole_sequence_track_runs_the_wrapper(engine, real):
     needs(NARROW)
     files = sorted(map(str, (NARROW.parents[1] / "data/otb_layout/Crossing/img").glob("*.jpg")))[:15]
@@ -254,8 +281,10 @@ def test_got10ks_whole_sequence_track_runs_the_wrapper(engine, real):
     assert len({host.name, wrapper.name, TripletWrapper(host, preset="paper").name}) == 3
 
 
-def test_patch_wraps_what_a_script_builds_and_then_lets_go(real):
-    host = build("nanotrack-v3")
+@pysot_style
+def test_patch_wraps_what_a_script_builds_and_then_lets_go(name):
+    video = footage(name)
+    host = build(name)
     cls, construct = type(host), type(host).__init__
     with patch(cls, preset="paper", engine="eager"):
 
@@ -265,16 +294,17 @@ def test_patch_wraps_what_a_script_builds_and_then_lets_go(real):
                 self.label = label
 
         made, later = cls(host.model), Later(host.model, "mine")
-    expected = results(TripletWrapper(host, preset="paper", engine="eager"), real[0][:5], real[1])
+    expected = results(TripletWrapper(host, preset="paper", engine="eager"), video[0][:5], video[1])
     for tracker in (made, later):
         assert isinstance(tracker, TripletWrapper) and isinstance(tracker, cls)
-        assert_identical(expected, results(tracker, real[0][:5], real[1]))
+        assert_identical(expected, results(tracker, video[0][:5], video[1]))
     assert later.label == "mine" and cls.__init__ is construct
     assert not isinstance(cls(host.model), TripletWrapper) and not isinstance(
         Later(host.model, ""), TripletWrapper
     )
 
 
+@pytest.mark.upstream
 def test_siamcar_survives_a_peak_in_its_last_row():
     scores = np.zeros((193, 193))
     scores[-1, -1] = 1
@@ -284,8 +314,9 @@ def test_siamcar_survives_a_peak_in_its_last_row():
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("value", [0.0, float("nan")])
-@pytest.mark.parametrize("name", cases("nanotrack-v3", "siamcar"))
-def test_a_flat_response_leaves_the_box_where_it_was(name, value, real):
+@pytest.mark.parametrize("name", cases("toy", "nanotrack-v3", "siamcar"))
+def test_a_flat_response_leaves_the_box_where_it_was(name, value):
+    video = footage(name)
     host = build(name)
     track = host.model.track.__func__
     host.model.track = MethodType(
@@ -295,5 +326,5 @@ def test_a_flat_response_leaves_the_box_where_it_was(name, value, real):
         host.model,
     )
     wrapper = TripletWrapper(host, preset="paper", engine="eager")
-    np.testing.assert_allclose(boxes(wrapper, real[0][:2], real[1])[0], real[1])
+    np.testing.assert_allclose(boxes(wrapper, video[0][:2], video[1])[0], video[1])
     assert wrapper.status.state == "lost"

@@ -13,7 +13,7 @@ from siam_plugins.tracking import scanner
 from siam_plugins.tracking.observer import Observer
 
 pytestmark = pytest.mark.parametrize(
-    "name", cases("builtin", "siamfc-pytorch", "nanotrack-v2", "nanotrack-v3")
+    "name", cases("toy", "builtin", "siamfc-pytorch", "nanotrack-v2", "nanotrack-v3")
 )
 
 

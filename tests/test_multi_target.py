@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from hosts import boxes, build, cases
+from hosts import boxes, build, cases, footage
 
 from siam_plugins import InputError, MultiTarget, TripletWrapper
 
 
-@pytest.mark.parametrize("name", cases("builtin", "nanotrack-v3"))
-def test_each_target_gets_the_boxes_it_would_get_alone(name, real):
-    frames, first, second = real[0][:9], real[1], [60, 60, 40, 30]
+@pytest.mark.parametrize("name", cases("toy", "builtin", "nanotrack-v3"))
+def test_each_target_gets_the_boxes_it_would_get_alone(name):
+    video = footage(name)
+    frames, first, second = video[0][:9], video[1], [60, 60, 40, 30]
     many = MultiTarget(build(name))
     assert many.add(frames[0], first) == 0
     found = []

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hosts import HOSTS, boxes, build, cases, rgb
+from hosts import HOSTS, boxes, build, cases, footage, rgb
 
 from siam_plugins import TripletWrapper
 from siam_plugins.driver import Driver
@@ -60,11 +60,12 @@ def trip_car(host, frames, box, previous):
 
 
 @pytest.mark.parametrize(
-    "name", cases("siamfc-pytorch", "nanotrack-v2", "nanotrack-v3", "pysot-resnet", "siamcar")
+    "name", cases("toy", "siamfc-pytorch", "nanotrack-v2", "nanotrack-v3", "pysot-resnet", "siamcar")
 )
 @torch.no_grad()
-def test_paper_preset_is_the_papers_equations(name, real, monkeypatch):
-    frames, box = real[0][::3][: HOSTS[name].frames + 1], real[1]
+def test_paper_preset_is_the_papers_equations(name, monkeypatch):
+    video = footage(name)
+    frames, box = video[0][::3][: HOSTS[name].frames + 1], video[1]
     equations = trip_fc if name == "siamfc-pytorch" else trip_car
     expected, expected_boxes = equations(build(name), frames, box, "fresh")
 
@@ -91,14 +92,15 @@ def test_paper_preset_is_the_papers_equations(name, real, monkeypatch):
     assert error(equations(build(name), frames[:2], box, "ignored")[0]) > 0.02
 
 
-@pytest.mark.parametrize("name", cases("nanotrack-v3", "pysot-alexnet", "siamfc-pytorch"))
-def test_the_search_region_is_embedded_once_a_frame(name, real):
+@pytest.mark.parametrize("name", cases("toy", "nanotrack-v3", "pysot-alexnet", "siamfc-pytorch"))
+def test_the_search_region_is_embedded_once_a_frame(name):
+    video = footage(name)
     wrapper, sizes = TripletWrapper(build(name), preset="paper", engine="eager"), []
     first_layer = next(
         each for each in wrapper._session.adapter.network.modules() if isinstance(each, torch.nn.Conv2d)
     )
     with first_layer.register_forward_hook(lambda _, inputs, __: sizes.append(inputs[0].shape[-1])):
-        boxes(wrapper, real[0][:4], real[1])
+        boxes(wrapper, video[0][:4], video[1])
     assert sum(size > 127 for size in sizes) == 3
 
 

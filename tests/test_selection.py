@@ -3,11 +3,10 @@ import copy
 import numpy as np
 import pytest
 import torch
-from hosts import HOSTS, SHARED, assert_identical, boxes, build, cases, needs, results, rgb
+import toy_host
+from hosts import HOSTS, SHARED, assert_identical, boxes, build, cases, footage, needs, results, rgb
 
 from siam_plugins import MultiBranchWrapper, TripletWrapper, load
-
-pytestmark = pytest.mark.upstream
 
 
 def two_widths():
@@ -41,6 +40,7 @@ def mbst(hosts, weights, frames, box, interval):
     return found, chosen
 
 
+@pytest.mark.upstream
 def test_paper_preset_is_the_papers_equations_and_idle_branches_do_nothing(real):
     frames, box, interval = rgb(real[0][:38:2]), real[1], 3
     probe = MultiBranchWrapper(two_widths(), preset="paper", weights=[1, 1], engine="eager")
@@ -73,16 +73,50 @@ def test_paper_preset_is_the_papers_equations_and_idle_branches_do_nothing(real)
             hook.remove()
 
 
+def test_paper_preset_chooses_the_widest_range_of_logits_and_branches_share_one_box():
+    (frames, box), interval = footage("toy"), 3
+    hosts, ranges, expected, chosen = [toy_host.build(colour) for colour in (1, 0.2)], {}, [], []
+    for index, host in enumerate(hosts):
+        host.init(frames[0], box)
+        host.model.head.register_forward_hook(
+            lambda _, __, maps, index=index: ranges.update(
+                {index: np.ptp(maps[0].diff(dim=1).detach().numpy())}
+            )
+        )
+    pose = hosts[0].center_pos, hosts[0].size
+    for number, frame in enumerate(frames[1:50]):
+        ranges.clear()
+        found = {}
+        for index in range(2) if number % interval == 0 else chosen[-1:]:
+            hosts[index].center_pos, hosts[index].size = pose
+            found[index] = hosts[index].track(frame)["bbox"]
+        if number == 0:
+            weights = [1 / float(ranges[0]), 1.01 / float(ranges[1])]  # evenly matched, so both get turns
+        chosen.append(max(ranges, key=lambda index: weights[index] * ranges[index]))
+        expected.append(found[chosen[-1]])
+        pose = hosts[chosen[-1]].center_pos, hosts[chosen[-1]].size
+    assert set(chosen) == {0, 1}
+
+    branches = {"a": toy_host.build(1), "b": toy_host.build(0.2)}
+    wrapper = MultiBranchWrapper(branches, preset="paper", interval=interval, weights=weights, engine="eager")
+    wrapper.init(frames[0], box)
+    for frame, box, index in zip(frames[1:50], expected, chosen, strict=True):
+        np.testing.assert_allclose(wrapper.track(frame)["bbox"], box, atol=1e-3)
+        assert wrapper.status.branch == "ab"[index]
+
+
 @pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize("copies", [1, 3])
-@pytest.mark.parametrize("name", cases("siamfc-pytorch", "nanotrack-v3"))
-def test_copies_of_one_branch_are_that_tracker(name, copies, preset, real):
-    frames, box = real[0][:10], real[1]
+@pytest.mark.parametrize("name", cases("toy", "siamfc-pytorch", "nanotrack-v3"))
+def test_copies_of_one_branch_are_that_tracker(name, copies, preset):
+    video = footage(name)
+    frames, box = video[0][:10], video[1]
     wrapper = MultiBranchWrapper([build(name)] * copies, preset=preset, interval=4, engine="eager")
     assert_identical(results(build(name), frames, box), results(wrapper, frames, box))
 
 
 @pytest.mark.parametrize("names", [("nanotrack-v3", "siamfc-pytorch"), ("siamfc-pytorch", "nanotrack-v3")])
+@pytest.mark.upstream
 def test_mixed_families_answer_as_the_first_would(names, real):
     frames, box, hosts = real[0][:8], real[1], [build(name) for name in names]
     wrapper = MultiBranchWrapper(
@@ -97,6 +131,7 @@ def test_mixed_families_answer_as_the_first_would(names, real):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.upstream
 def test_the_wrappers_stack(preset, real):
     frames, box = real[0][:10], real[1]
     single = TripletWrapper(MultiBranchWrapper([build("nanotrack-v3")], engine="eager"), preset=preset)
@@ -118,18 +153,21 @@ def test_the_wrappers_stack(preset, real):
 
 
 @pytest.mark.parametrize(("branches", "fewest", "most"), [(2, 70, 80), (5, 1, (20 + 80 / 2) / 4)])
-def test_selection_on_demand_waits_for_doubt_and_many_branches_are_rationed(branches, fewest, most, real):
+@pytest.mark.parametrize("name", cases("toy", "nanotrack-v2"))
+def test_selection_on_demand_waits_for_doubt_and_many_branches_are_rationed(name, branches, fewest, most):
+    video = footage(name)
     selections = []
     wrapper = MultiBranchWrapper(
-        [build("nanotrack-v2")] * branches, interval=0, rule=lambda *_: selections.append(1) or 0
+        [build(name)] * branches, interval=0, rule=lambda *_: selections.append(1) or 0
     )
-    boxes(wrapper, real[0][:10], real[1])
+    boxes(wrapper, video[0][:10], video[1])
     assert not selections
     for _ in range(80):
-        wrapper.track(torch.randint(256, real[0][0].shape, dtype=torch.uint8).numpy())
+        wrapper.track(torch.randint(256, video[0][0].shape, dtype=torch.uint8).numpy())
     assert fewest <= len(selections) <= most
 
 
+@pytest.mark.upstream
 def test_a_plain_correlation_asks_for_help_when_a_twin_appears(rendered):
     frame, box, selections = rendered[0][0], rendered[1][0], []
     wrapper = MultiBranchWrapper(two_widths(), interval=0, rule=lambda *_: selections.append(1) or 0)
@@ -142,6 +180,7 @@ def test_a_plain_correlation_asks_for_help_when_a_twin_appears(rendered):
 
 
 @pytest.mark.parametrize(("scale", "change"), [(0, -1), (1, 0), (2, 1)])
+@pytest.mark.upstream
 def test_a_peer_has_a_say_in_the_scale(scale, change, real):
     frame, box = real[0][0], real[1]
     leader, peer = two_widths()
