@@ -10,7 +10,7 @@ import numpy as np
 from .boxes import Array
 from .driver import Driver
 from .errors import InputError
-from .evaluation.labels import polygon_box
+from .evaluation.columns import polygon_box
 from .multi_target import MultiTarget
 from .setups import Setup
 from .status import State, Status

@@ -22,6 +22,7 @@ def noisy_evaluation(root, output, starts=1):
     evaluation = Evaluation({"ours": Setup()}, read_dataset(root), starts)
     random = np.random.default_rng(0)
     for sequence in evaluation.sequences:
+        evaluation.segments[sequence.name] = sequence.segments()
         truth = np.nan_to_num(sequence.read()[1], nan=50)
         for start in range(starts):
             found = truth + random.normal(0, 0.2, truth.shape) * truth[:, [2, 3, 2, 3]]

@@ -46,7 +46,10 @@ _TRACKER_OPTIONS = [
 _RUNNING_OPTIONS = [
     click.argument("dataset", type=PATH),
     click.option("--subset", help="otb2013, otb50, a split such as val, or a file of sequence names."),
-    click.option("--max-frames", type=int, help="Use only the start of each sequence."),
+    click.option("--max-frames", type=int, help="The greatest length of a run."),
+    click.option(
+        "--anchors", type=int, metavar="N", help="Also start every N frames, towards the further end."
+    ),
     click.option("-o", "--output", type=PATH, default="siam-results", help="The folder for results."),
     click.option("--starts", default=1, help="Runs for each sequence, from slightly different first boxes."),
     click.option("--seed", default=0),
@@ -140,6 +143,8 @@ def echo_outcome(evaluation: Evaluation) -> None:
     if evaluation.truth:
         echo_table(tables.overall(evaluation))
     counts = f"{len(evaluation.truth)} of {len(evaluation.sequences)} sequences"
+    if evaluation.anchors:
+        counts += f" from an anchor every {evaluation.anchors} frames"
     if evaluation.max_frames:
         counts += f" (the first {evaluation.max_frames} frames)"
     click.echo(f"Scored {counts}, {evaluation.starts} start(s) each. Reused {evaluation.reused} stored runs.")

@@ -2,13 +2,15 @@
 
 from ..setups import HostSpec, Setup
 from .checks import assert_checks_pass, run_checks
-from .datasets import Sequence, read_dataset
+from .datasets import read_dataset
 from .results import Evaluation
 from .runner import evaluate
+from .sequences import Segment, Sequence
 
 __all__ = [
     "Evaluation",
     "HostSpec",
+    "Segment",
     "Sequence",
     "Setup",
     "assert_checks_pass",

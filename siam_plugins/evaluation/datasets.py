@@ -3,88 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
-import numpy as np
-
-from ..boxes import Array
 from ..errors import InputError, unknown
 from ..files import PathLike, read_text
 from ..options import check_number
 from ..video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Images, Video, files_in, footage_in, natural_order
 from . import otb
-from .labels import is_visible, read_boxes, read_numbers
+from .labels import identities
+from .sequences import Sequence
 
 _LABEL_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
 _LABEL_NAME = re.compile(r"(?:ground_?truth|gt|labels?|boxes|annotations?)(?:_rect)?(\.\d+)?", re.IGNORECASE)
 _SIDE_FILES = frozenset({"attributes", "attrs", "full_occlusion", "list", "nlp", "out_of_view", "readme"})
-# The two benchmarks that store attributes as a row of flags, told apart by its length.
-_FLAG_NAMES = {
-    12: ("SV", "ARC", "LR", "FM", "FOC", "POC", "OV", "BC", "IV", "VC", "CM", "SOB"),
-    14: ("IV", "POC", "DEF", "MB", "CM", "ROT", "BC", "VC", "SV", "FOC", "FM", "OV", "LR", "ARC"),
-}
 _SEARCH_DEPTH = 3
-
-
-@dataclass(frozen=True)
-class Sequence:
-    """One target in one piece of footage. Files are read on use, so a bad one fails only its sequence."""
-
-    name: str
-    footage: Images | Video | None
-    label_file: Path | None
-    flags_file: Path | None = None
-    max_frames: int | None = None
-
-    @property
-    def is_got10k(self) -> bool:
-        return self.name.startswith("GOT-10k_") or (self.folder / "cover.label").exists()
-
-    @property
-    def folder(self) -> Path:
-        return (self.label_file or self.footage.files[0]).parent  # type: ignore[union-attr]
-
-    def withholds(self, boxes: Array) -> bool:
-        """Whether `boxes` is the one row that GOT-10k's test split gives."""
-        return len(boxes) == 1 and (self.is_got10k or (self.folder.parent / "list.txt").exists())
-
-    def read(self) -> tuple[Images | Video, Array]:
-        """The footage and its (frames, 4) labels, or only the first where the others are withheld."""
-        if self.label_file is None:
-            raise InputError("It has frames but no label file. Name that groundtruth.txt.")
-        if self.footage is None:
-            raise InputError(f"No frames or video were found for {self.label_file}.")
-        boxes = read_boxes(self.label_file)
-        if not is_visible(boxes[0]):
-            raise InputError(f"The first row of {self.label_file} has no box to start from.")
-        if isinstance(self.footage, Images):  # a video's header may miscount, so it is checked as it plays
-            self.check_length(boxes, self.footage.count)
-        return self.footage, boxes[: self.max_frames]
-
-    def check_length(self, boxes: Array, frames: int) -> None:
-        if len(boxes) != frames and not self.withholds(boxes):
-            raise InputError(f"{self.label_file} has {len(boxes)} labels, but there are {frames} frames.")
-
-    def covers(self, frames: int) -> Array:
-        """Per frame, whether GOT-10k's cover label shows any of the target."""
-        file = self.folder / "cover.label"
-        covers = read_numbers(file)[: self.max_frames] if file.exists() else np.ones(frames)
-        if len(covers) != frames:
-            raise InputError(f"{file} has {len(covers)} labels, but there are {frames} frames.")
-        return covers > 0
-
-    def attributes(self) -> list[str]:
-        found: list[str] = []
-        if self.flags_file and self.flags_file.exists():
-            flags = read_numbers(self.flags_file)
-            names = _FLAG_NAMES.get(len(flags), [f"attribute {index + 1}" for index in range(len(flags))])
-            found += [name for name, flag in zip(names, flags, strict=True) if flag]
-        for file in filter(Path.exists, map(self.folder.joinpath, ("attrs.txt", "attributes.txt"))):
-            found += re.findall(r"[^,;\s]+", read_text(file, "attribute"))
-        per_frame = files_in(self.folder, frozenset({".tag", ".label"}))
-        per_frame += filter(Path.exists, map(self.folder.joinpath, ("full_occlusion.txt", "out_of_view.txt")))
-        return found + [file.stem for file in per_frame if file.stem != "cover" and read_numbers(file).any()]
 
 
 def read_dataset(root: PathLike, subset: str | None = None, max_frames: int | None = None) -> list[Sequence]:
@@ -93,7 +27,7 @@ def read_dataset(root: PathLike, subset: str | None = None, max_frames: int | No
     Args:
         subset: "otb2013", "otb50" or "otb2015"; a subfolder or UAV edition, such as "val" or "UAV20L";
             or a file of sequence names, such as LaSOT's testing_set.txt.
-        max_frames: use only the start of each sequence, for a quicker answer.
+        max_frames: the greatest length of a run, for a quicker answer.
     """
     if max_frames is not None:
         check_number("max_frames", max_frames, 2, whole=True)
@@ -110,7 +44,8 @@ def _find_sequences(root: PathLike, subset: str | None) -> list[Sequence]:
         subset = "val"
     if subset and (folder / subset).is_dir():
         folder, subset = folder / subset, None
-    sequences = _with_unique_names(list(_sequences_under(folder, folder, _SEARCH_DEPTH)), folder)
+    found = _with_unique_names(list(_sequences_under(folder, folder, _SEARCH_DEPTH)), folder)
+    sequences = [target for sequence in found for target in _targets(sequence)]
     if not any(sequence.label_file for sequence in sequences):
         raise InputError(
             f"{folder} holds no sequence: a folder with frames or a video, and a groundtruth.txt."
@@ -119,6 +54,10 @@ def _find_sequences(root: PathLike, subset: str | None) -> list[Sequence]:
 
 
 def _sequences_under(folder: Path, root: Path, depth: int) -> Iterator[Sequence]:
+    if (folder / "gt" / "gt.txt").is_file() and (folder / "img1").is_dir():  # MOTChallenge
+        files = files_in(folder / "img1", IMAGE_SUFFIXES)
+        yield Sequence(folder.name, Images(files) if files else None, folder / "gt" / "gt.txt")
+        return
     texts = [file for file in files_in(folder, _LABEL_SUFFIXES) if file.stem.lower() not in _SIDE_FILES]
     videos = files_in(folder, VIDEO_SUFFIXES)
     named = {file: match[1] or "" for file in texts if (match := _LABEL_NAME.fullmatch(file.stem))}
@@ -142,6 +81,18 @@ def _sequences_under(folder: Path, root: Path, depth: int) -> Iterator[Sequence]
     if footage and not any(sequence.label_file for sequence in inner):
         inner = [Sequence(folder.name, footage, None)]
     yield from inner
+
+
+def _targets(sequence: Sequence) -> list[Sequence]:
+    """A sequence for each identity, if the label file has them."""
+    try:
+        found = identities(sequence.label_file) if sequence.label_file else []
+    except (InputError, OSError):
+        return [sequence]  # it fails when it is read, and the others still run
+    if len(found) == 1:
+        return [replace(sequence, identity=found[0])]
+    names = (f"{sequence.name}.{quote(identity, safe=' ')}" for identity in found)
+    return [replace(sequence, name=n, identity=i) for n, i in zip(names, found, strict=True)] or [sequence]
 
 
 def _labelled_part(footage: Images | Video | None, name: str, labels: Path) -> Images | Video | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..boxes import Array, iou, to_pose
+from .labels import Labels
 
 OVERLAPS = np.linspace(0, 1, 21)
 DISTANCES = np.arange(51)
@@ -15,19 +16,20 @@ _RESAMPLES = 10_000
 
 @dataclass(frozen=True)
 class Curves:
-    """One run on one sequence: the share of frames that pass each threshold, and GOT-10k's overlaps."""
+    """The share of `frames` that pass each threshold, and GOT-10k's overlaps."""
 
     success: Array
     precision: Array
     normalised_precision: Array
     overlaps: Array
     speeds: Array
+    frames: int
 
 
-def measure(boxes: Array, truth: Array, seconds: Array, covers: Array, frame_size: Sequence[int]) -> Curves:
-    """`boxes` and `truth` are (frames, 4). Frames whose label is NaN do not count."""
+def measure(boxes: Array, labels: Labels, seconds: Array, frame_size: Sequence[int]) -> Curves:
+    """`boxes` is (frames, 4). Only the frames in which the target is visible count."""
+    truth, labelled = labels.boxes, labels.visible
     boxes = np.concatenate([truth[:1], boxes[1:]])
-    labelled = ~np.isnan(truth).any(axis=1)
     found, wanted = boxes[labelled], truth[labelled]
     offsets = to_pose(found)[:, :2] - to_pose(wanted)[:, :2]
     distances = np.sqrt((offsets**2).sum(axis=1))
@@ -37,8 +39,22 @@ def measure(boxes: Array, truth: Array, seconds: Array, covers: Array, frame_siz
         success=(iou(found, wanted)[:, None] > OVERLAPS).mean(axis=0),
         precision=(distances[:, None] <= DISTANCES).mean(axis=0),
         normalised_precision=(normalised[:, None] <= NORMALISED_DISTANCES).mean(axis=0),
-        overlaps=overlaps[1:][(labelled & covers)[1:]],
+        overlaps=overlaps[1:][labelled[1:]],
         speeds=1 / seconds[seconds > 0],
+        frames=len(found),
+    )
+
+
+def pooled(runs: Sequence[Curves]) -> Curves:
+    """The runs from each anchor of one sequence as one, weighted by their length."""
+    lengths = [run.frames for run in runs]
+    return Curves(
+        success=np.average([run.success for run in runs], 0, lengths),
+        precision=np.average([run.precision for run in runs], 0, lengths),
+        normalised_precision=np.average([run.normalised_precision for run in runs], 0, lengths),
+        overlaps=np.concatenate([run.overlaps for run in runs]),
+        speeds=np.concatenate([run.speeds for run in runs]),
+        frames=sum(lengths),
     )
 
 

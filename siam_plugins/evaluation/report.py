@@ -14,7 +14,6 @@ from ..drawing import BLUE, GREEN, WHITE, draw_box
 from ..errors import require
 from ..files import write_text
 from . import tables
-from .labels import is_visible
 from .metrics import DISTANCES, OVERLAPS
 from .results import Evaluation
 
@@ -79,25 +78,27 @@ def _plot(evaluation: Evaluation, curve: str, thresholds: Any, label: str) -> st
 
 def _pictures(evaluation: Evaluation, variant: str, name: str, won: bool) -> list[tuple[int, str]]:
     """The first frame, and the frame of each third of the sequence in which the trackers differ most."""
-    sign, truth = 1 if won else -1, evaluation.truth[name]
+    sign = 1 if won else -1
     gaps = [
         sign
-        * (evaluation.overlaps(variant, name, start) - evaluation.overlaps(evaluation.baseline, name, start))
-        for start in range(evaluation.starts)
+        * np.nan_to_num(evaluation.overlaps(*place) - evaluation.overlaps(evaluation.baseline, *place[1:]))
+        for place in evaluation.places(variant, [name])
     ]
-    start = int(np.argmax([gap.mean() for gap in gaps]))
-    thirds = np.array_split(np.flatnonzero(is_visible(truth)), 3)
+    start = int(np.argmax([gap.sum() for gap in gaps]))
+    segment = evaluation.segment(name, start)
+    truth, thirds = segment.boxes, np.array_split(np.flatnonzero(segment.labels.visible), 3)
     chosen = {0, *(int(third[gaps[start][third].argmax()]) for third in thirds if third.size)}
-    footage = next(sequence for sequence in evaluation.sequences if sequence.name == name).read()[0]
     pictures = []
-    for index, frame in islice(enumerate(footage.frames()), max(chosen) + 1):
+    for index, frame in islice(enumerate(segment.frames()), max(chosen) + 1):
         if index in chosen:
             scale = _PICTURE_WIDTH / frame.shape[1]
             small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             draw_box(small, truth[index] * scale, WHITE)
             for each, colour in ((evaluation.baseline, BLUE), (variant, GREEN)):
                 draw_box(small, np.array(evaluation.runs[each, name, start].boxes[index]) * scale, colour)
-            pictures.append((index + 1, _embedded(cv2.imencode(".jpg", small)[1].tobytes(), "jpeg")))
+            pictures.append(
+                (segment.numbers[index] + 1, _embedded(cv2.imencode(".jpg", small)[1].tobytes(), "jpeg"))
+            )
     return pictures
 
 

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..boxes import Array, iou
-from ..errors import InputError
 from ..setups import Setup
 from ..version import __version__
-from .datasets import Sequence
-from .labels import is_visible
-from .metrics import Curves, Difference, auroc, measure, paired_difference, summarise
+from .metrics import Curves, Difference, auroc, measure, paired_difference, pooled, summarise
 from .runs import Run
+from .sequences import Segment, Sequence
 
 FORMAT = 1
 
@@ -22,14 +20,18 @@ class Evaluation:
     """Scores cover the sequences that every variant finished. The first variant is the baseline.
 
     Attributes:
-        runs: by variant, sequence name and start.
+        segments: what each sequence's runs cover. There is one segment for each anchor.
+        runs: by variant, sequence name and run number, which is `segment * starts + start`.
         failures: why each failed sequence is in no score.
-        truth: the labels of each scored sequence.
+        truth: the boxes of the first segment of each scored sequence.
+        curves: by variant, sequence name and start, with the segments pooled.
     """
 
     variants: dict[str, Setup]
     sequences: list[Sequence]
     starts: int
+    anchors: int | None = None
+    segments: dict[str, list[Segment]] = field(default_factory=dict)
     runs: dict[tuple[str, str, int], Run] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     reused: int = 0
@@ -49,27 +51,33 @@ class Evaluation:
         return [sequence for sequence in self.sequences if sequence.name not in self.failures]
 
     def scored(self) -> "Evaluation":
-        for sequence in self.finished:
-            truth = sequence.read()[1]
-            if sequence.withholds(truth):
+        for name in (sequence.name for sequence in self.finished):
+            labelled = self.segments[name][0].labels.labelled
+            if len(labelled) > 1 and not labelled[1:].any():  # a test split withholds its labels
                 continue
-            try:
-                covers = sequence.covers(len(truth))
-            except InputError as error:
-                self.failures[sequence.name] = str(error)
-                continue
-            self.truth[sequence.name] = truth
-            for place in (
-                place for variant in self.variants for place in self._places(variant, [sequence.name])
-            ):
-                run = self.runs[place]
-                self.curves[place] = measure(
-                    np.array(run.boxes), truth, np.array(run.seconds), covers, run.frame_size
-                )
+            self.truth[name] = self.segments[name][0].boxes
+            for variant in self.variants:
+                curves = [self._measured(*place) for place in self.places(variant, [name])]
+                for start in range(self.starts):
+                    self.curves[variant, name, start] = pooled(curves[start :: self.starts])
         return self
 
+    def places(self, variant: str, names: list[str] | None = None) -> list[tuple[str, str, int]]:
+        """The keys of a variant's runs."""
+        return [
+            (variant, name, number)
+            for name in names or self.truth
+            for number in range(self.starts * len(self.segments[name]))
+        ]
+
+    def segment(self, name: str, number: int) -> Segment:
+        """What the run with this number covers."""
+        return self.segments[name][number // self.starts]
+
     def curves_of(self, variant: str, names: list[str] | None = None) -> list[Curves]:
-        return [self.curves[place] for place in self._places(variant, names)]
+        return [
+            self.curves[variant, name, start] for name in names or self.truth for start in range(self.starts)
+        ]
 
     def scores(self, variant: str, names: list[str] | None = None) -> dict[str, float]:
         """auc, precision, normalised_precision, ao, sr50 and sr75 from 0 to 1, and fps."""
@@ -95,7 +103,7 @@ class Evaluation:
 
     def awareness(self, variant: str) -> dict[str, float | None]:
         """How well confidence and the host's own score tell IoU above 0.5 from IoU below 0.1 or no target."""
-        places = self._places(variant)
+        places = self.places(variant)
         overlaps = np.concatenate([self.overlaps(*place)[1:] for place in places])
         good, bad = overlaps > 0.5, overlaps < 0.1
 
@@ -114,10 +122,10 @@ class Evaluation:
             else None,
         }
 
-    def overlaps(self, variant: str, name: str, start: int) -> Array:
-        """IoU in each frame, and 0 where the target is absent."""
-        truth = self.truth[name]
-        return np.where(is_visible(truth), iou(self.runs[variant, name, start].boxes, truth), 0)
+    def overlaps(self, variant: str, name: str, number: int) -> Array:
+        """IoU in each frame of a run: 0 where the target is absent, and NaN where it is not labelled."""
+        labels = self.segment(name, number).labels
+        return np.where(labels.absent, 0, iou(self.runs[variant, name, number].boxes, labels.boxes))
 
     def as_json(self) -> dict[str, Any]:
         attributes = self.attributes()
@@ -132,8 +140,9 @@ class Evaluation:
                     "attributes": {name: self.scores(variant, names) for name, names in attributes.items()},
                 }
         head = {"format": FORMAT, "version": __version__, "starts": self.starts, "baseline": self.baseline}
-        extent = {"scored_sequences": len(self.truth), "max_frames": self.max_frames}
+        extent = {"scored_sequences": len(self.truth), "max_frames": self.max_frames, "anchors": self.anchors}
         return {**head, **extent, "failures": self.failures, "variants": variants}
 
-    def _places(self, variant: str, names: list[str] | None = None) -> list[tuple[str, str, int]]:
-        return [(variant, name, start) for name in names or self.truth for start in range(self.starts)]
+    def _measured(self, variant: str, name: str, number: int) -> Curves:
+        run, labels = self.runs[variant, name, number], self.segment(name, number).labels
+        return measure(np.array(run.boxes), labels, np.array(run.seconds), run.frame_size)

@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,10 @@ from ..files import PathLike, sha256
 from ..options import check_number
 from ..setups import HostSpec, Setup, host_fingerprint
 from ..version import __version__
-from .datasets import Sequence, read_dataset
+from .datasets import read_dataset
 from .results import Evaluation
 from .runs import Run, Task
+from .sequences import Sequence
 from .workers import describe, outcomes
 
 
@@ -29,6 +32,7 @@ def evaluate(
     threads: int = 1,
     ray_address: str | None = None,
     progress: bool = False,
+    anchors: int | None = None,
 ) -> Evaluation:
     """Track every sequence with every variant. A sequence that fails is listed in the result's `failures`.
 
@@ -39,34 +43,37 @@ def evaluate(
         starts: runs for each sequence, from slightly different first boxes.
         jobs: processes, each with `threads` threads. With GPUs, they take one each in turn.
         ray_address: run on this Ray cluster instead. Its nodes must see the same paths.
+        anchors: also start every so many frames, and run towards the further end of the sequence.
     """
     for name, value in (("starts", starts), ("jobs", jobs), ("threads", threads)):
         check_number(name, value, 1, 1000, whole=True)
     check_number("seed", seed, 0, whole=True)
+    if anchors is not None:
+        check_number("anchors", anchors, 1, whole=True)
     sequences = dataset if isinstance(dataset, list) else read_dataset(dataset)
     variants = {"stock": setups.stock(), "wrapped": setups} if isinstance(setups, Setup) else dict(setups)
     fingerprints = _fingerprints(variants)
     store = Path(output) / "runs"
     store.mkdir(parents=True, exist_ok=True)
 
-    evaluation = Evaluation(variants, sequences, starts)
-    tasks, files, lengths = [], {}, {}
+    evaluation = Evaluation(variants, sequences, starts, anchors)
+    tasks, files = [], {}
+    footage_hash = cache(_footage_hash)  # the targets of a scene share their footage
     for sequence in sequences:
+        name = sequence.name
         try:
-            footage, labels = sequence.read()
-            lengths[sequence.name] = min(footage.count, sequence.max_frames or footage.count)
+            segments = evaluation.segments[name] = sequence.segments(anchors)
             sequence.attributes()
-            data = [_footage_hash(footage.files), labels[0].tolist(), len(labels), sequence.name]
-            if sequence.withholds(labels):
-                data.append(lengths[sequence.name])
+            footage = footage_hash(tuple(segments[0].footage.files))
         except (InputError, OSError) as error:
-            evaluation.failures[sequence.name] = describe(error)
+            evaluation.failures[name] = describe(error)
             continue
-        for variant, setup in variants.items():
+        for (variant, setup), (anchor, segment) in product(variants.items(), enumerate(segments)):
+            data = [footage, segment.boxes[0].tolist(), segment.numbers, name]
             key = [__version__, fingerprints[variant], setup.triplet, setup.selection, data, threads]
             missing = []
             for start in range(starts):
-                place = (variant, sequence.name, start)
+                place = (variant, name, anchor * starts + start)
                 files[place] = store / f"{_digest([key, start, seed if start else 0])}.json"
                 if run := Run.load(files[place]):
                     evaluation.runs[place] = run
@@ -74,21 +81,31 @@ def evaluate(
                     missing.append(start)
             if missing:
                 tasks.append(
-                    Task(sequence, variant, setup, fingerprints[variant], tuple(missing), seed, threads)
+                    Task(
+                        name,
+                        segment,
+                        anchor,
+                        variant,
+                        setup,
+                        fingerprints[variant],
+                        tuple(missing),
+                        seed,
+                        threads,
+                    )
                 )
 
     def work(task: Task) -> int:
-        return lengths[task.sequence.name] * len(task.starts)
+        return len(task.segment) * len(task.starts)
 
     evaluation.reused = len(evaluation.runs)
     tasks.sort(key=work, reverse=True)  # long ones first, so that no job is left working alone
     with tqdm(total=sum(map(work, tasks)), unit="frame", disable=None if progress and tasks else True) as bar:
         for task, outcome in outcomes(tasks, jobs, ray_address):
             if isinstance(outcome, str):
-                evaluation.failures[task.sequence.name] = f"{task.variant}: {outcome}"
+                evaluation.failures[task.name] = f"{task.variant}: {outcome}"
             else:
                 for start, run in outcome.items():
-                    place = (task.variant, task.sequence.name, start)
+                    place = (task.variant, task.name, task.anchor * starts + start)
                     run.save(files[place])
                     evaluation.runs[place] = run
             bar.update(work(task))

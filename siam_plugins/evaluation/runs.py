@@ -4,7 +4,6 @@ import json
 import time
 import zlib
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from ..files import check_format, write_text
 from ..hosting.registry import stock_copy
 from ..setups import Setup
 from ..video import Video
-from .datasets import Sequence
+from .sequences import Segment
 
 FORMAT = 1
 
@@ -66,9 +65,11 @@ class Run:
 
 @dataclass(frozen=True)
 class Task:
-    """Several starts on one sequence. They run in step, so that the footage is decoded once."""
+    """Several starts on one segment. They run in step, so that the footage is decoded once."""
 
-    sequence: Sequence
+    name: str
+    segment: Segment
+    anchor: int
     variant: str
     setup: Setup
     fingerprint: str
@@ -91,25 +92,24 @@ def use_threads(threads: int) -> None:
 
 
 def perform(task: Task) -> dict[int, Run]:
-    footage, labels = task.sequence.read()
-    if isinstance(footage, Video):
-        footage = replace(footage, threads=task.threads)
+    segment, label = task.segment, task.segment.boxes[0]
+    if isinstance(segment.footage, Video):
+        segment = replace(segment, footage=replace(segment.footage, threads=task.threads))
     use_threads(task.threads)
     drivers = {start: Driver(_tracker(task)) for start in task.starts}
     runs = {start: Run() for start in task.starts}
     lead = drivers[task.starts[0]]
     # Benchmarks' toolkits hand labels to a tracker as they are, whichever pixel it counts from.
     shift = lead.adapter.host_box(np.zeros(4))
-    for index, frame in enumerate(islice(footage.frames(), task.sequence.max_frames)):
+    for index, frame in enumerate(segment.frames()):
         own_frame = lead.in_host_colour(frame)
         for start, driver in drivers.items():
             began = time.perf_counter()
             if index == 0:
-                driver.init(frame, first_box(labels[0], task.sequence.name, start, task.seed) - shift)
+                driver.init(frame, first_box(label, task.name, start, task.seed) - shift)
                 runs[start].frame_size = list(frame.shape[1::-1])
-            box = driver.step(own_frame) + shift if index else labels[0]
+            box = driver.step(own_frame) + shift if index else label
             runs[start].add(box, time.perf_counter() - began, driver)
-    task.sequence.check_length(labels, len(runs[task.starts[0]].boxes))
     return runs
 
 

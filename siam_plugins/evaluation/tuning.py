@@ -68,7 +68,7 @@ def tune(
 
 def _halves(sequences: list[Sequence], seed: int) -> tuple[list[Sequence], list[Sequence]]:
     """Two targets in the same footage stay on the same side."""
-    sources = [each.footage.files[0] if each.footage else each.name for each in sequences]
+    sources = [each.video for each in sequences]
     distinct = list(dict.fromkeys(sources))
     if len(distinct) < 2:
         raise InputError(

@@ -59,12 +59,7 @@ def read_tracks(root: Path, subset: str | None) -> list[Track]:
         tracks = []
         for sequence in read_dataset(root, subset or ("train" if (root / "train").is_dir() else None)):
             try:
-                footage, boxes = sequence.read()
-                tracks.append(
-                    Track(
-                        sequence.name, footage, np.where(sequence.covers(len(boxes))[:, None], boxes, np.nan)
-                    )
-                )
+                tracks.append(Track(sequence.name, *sequence.read()))
             except InputError as error:
                 raise InputError(f"{sequence.name}: {error}") from error
     tracks = [track for track in tracks if is_visible(track.boxes).sum() >= 2]
