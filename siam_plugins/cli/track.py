@@ -80,7 +80,7 @@ def command(
         write_row = _row_writer(file, as_json)
         quiet = True if file.isatty() else None
         bar = stack.enter_context(
-            tqdm(chain([first], frames), total=footage.count or None, unit="frame", disable=quiet)
+            tqdm(chain([first], frames), total=footage.estimated_count or None, unit="frame", disable=quiet)
         )
         for index, frame in enumerate(bar):
             statuses = targets.update(convention.in_host_colour(frame)) if index else targets.statuses
