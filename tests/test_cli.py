@@ -56,7 +56,7 @@ def test_mistakes_are_explained_and_overwrite_nothing(
     monkeypatch.setenv("DISPLAY", "")
     monkeypatch.setenv("WAYLAND_DISPLAY", "")
     video, earlier = dataset / "one/video.mp4", tmp_path / "earlier.csv"
-    earlier.write_text("kept")
+    earlier.write_text(kept := "frame,target,x,y,w,h,confidence,state,branch\n")
     (tmp_path / "link.mp4").symlink_to(video)
     (tmp_path / "text.mp4").write_text("no video")
     (tmp_path / "deep").mkdir()
@@ -75,7 +75,7 @@ def test_mistakes_are_explained_and_overwrite_nothing(
         * (sys.platform == "linux"),
     ):
         assert cause in cli("track", "-o", earlier, *arguments, *flags, status=2).output
-    assert earlier.read_text() == "kept" and Video(video).count == 10
+    assert earlier.read_text() == kept and Video(video).count == 10
 
 
 def test_damage_midway_keeps_what_was_tracked(dataset, long_video, flags, cli, tmp_path):

@@ -1,7 +1,6 @@
 """The `siam-plugins` command: one thin module for each subcommand."""
 
 import importlib
-import os
 from typing import Any
 
 import click
@@ -39,4 +38,3 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Make an existing Siamese tracker drift less, run faster and know when it is lost."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # a damaged video gets one message, and it is ours

@@ -10,9 +10,9 @@ from .. import clip
 from ..boxes import iou
 from ..drawing import BLUE, WHITE, draw_box, draw_status, draw_text
 from ..driver import Driver
-from ..files import refuse_overwrite
+from ..files import check_output, refuse_overwrite
 from ..setups import Setup
-from ..video import VideoWriter
+from ..video import VIDEO, VideoWriter
 from .common import PATH, echo_table, input_files, tracker_options
 
 
@@ -22,6 +22,7 @@ from .common import PATH, echo_table, input_files, tracker_options
 def command(output: Path, setup: Setup) -> None:
     """Track a rendered clip, stock and wrapped, and write a side-by-side video."""
     refuse_overwrite([output], input_files(setup))
+    check_output(output, VIDEO)
     hosts = setup.build_hosts()
     drivers = {"stock": Driver(hosts[0]), "wrapped": Driver(setup.wrap(hosts))}
     overlaps: dict[str, list[float]] = {name: [] for name in drivers}

@@ -1,29 +1,25 @@
-import csv
-import json
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
 
 import click
 import cv2
+import numpy as np
 from tqdm import tqdm
 
 from ..boxes import Array
 from ..drawing import draw_status
 from ..driver import Driver
 from ..errors import InputError
-from ..files import refuse_overwrite
+from ..files import check_output, refuse_overwrite
 from ..multi_target import MultiTarget
 from ..setups import Setup
-from ..status import Status
-from ..video import Camera, VideoWriter, open_source, read_ahead
+from ..video import VIDEO, Camera, Footage, VideoWriter, open_source, read_ahead
 from .common import PATH, input_files, parsed_box, tracker_options
+from .rows import FORMATS, checked_format, row_writer
 
-_COLUMNS = ("frame", "target", "x", "y", "w", "h", "confidence", "state", "branch")
 _WINDOW = "siam-plugins"
 
 
@@ -38,7 +34,7 @@ _WINDOW = "siam-plugins"
 )
 @click.option("-o", "--output", type=PATH, help="Boxes go here. [default: standard output]")
 @click.option(
-    "--format", "form", type=click.Choice(["csv", "jsonl"]), help="[default: by the output's suffix, or csv]"
+    "--format", "form", type=click.Choice(FORMATS), help="[default: by the output's suffix, or csv]"
 )
 @click.option("--video", type=PATH, help="Also write an annotated video.")
 @click.option("--show", is_flag=True, help="Show the frames in a window. Esc or q stops.")
@@ -52,49 +48,65 @@ def command(
     show: bool,
     setup: Setup,
 ) -> None:
-    """Follow targets through SOURCE: a video file, a folder of images or a camera's number."""
+    """Follow targets through SOURCE: a video file, a folder or pattern of images, or a camera's number."""
     footage = open_source(source)
     refuse_overwrite([output, video], [*footage.files, *input_files(setup)])
+    form = checked_format(output, form)
+    check_output(video, VIDEO)
     first_boxes = [parsed_box(box) for box in boxes]
     if show or not boxes:
         _check_display()
     tracker = setup.build()
     targets, convention = MultiTarget(tracker), Driver(tracker)
+    lost: list[int] = []
+    flawed: list[int] = []
     with ExitStack() as stack:
+        stack.callback(_report_damage, footage, lost, flawed)
         # A camera's queued frames would only go stale.
-        stream = footage.frames() if isinstance(footage, Camera) else read_ahead(footage.frames())
+        stream = footage.numbered() if isinstance(footage, Camera) else read_ahead(footage.numbered())
         frames = stack.enter_context(closing(stream))
         writer = stack.enter_context(closing(VideoWriter(video, footage.rate))) if video else None
         first = next(frames)
-        for box in first_boxes or [_picked(first)]:
-            targets.add(convention.in_host_colour(first), convention.host_box(box, first))
+        if first.image is None:
+            raise InputError(
+                f"The first frame of {footage} is lost to damage, so no box can be placed on it."
+            )
+        for box in first_boxes or [_picked(first.image)]:
+            targets.add(convention.in_host_colour(first.image), convention.host_box(box, first.image))
         # Opened last, so that a mistake above leaves an earlier result as it was.
-        if output:
-            output.parent.mkdir(parents=True, exist_ok=True)
-        file = stack.enter_context(output.open("w", encoding="utf-8", newline="")) if output else sys.stdout
-        as_json = (
-            form == "jsonl"
-            if form
-            else output is not None and output.suffix.lower() in (".jsonl", ".json", ".ndjson")
-        )
-        write_row = _row_writer(file, as_json)
-        quiet = True if file.isatty() else None
+        write_row = stack.enter_context(row_writer(output, form))
+        quiet = True if output is None and sys.stdout.isatty() else None
         bar = stack.enter_context(
             tqdm(chain([first], frames), total=footage.estimated_count or None, unit="frame", disable=quiet)
         )
-        for index, frame in enumerate(bar):
-            statuses = targets.update(convention.in_host_colour(frame)) if index else targets.statuses
+        for number, frame, damaged in bar:
+            if damaged:
+                (lost if frame is None else flawed).append(number)
+            if frame is None:
+                if writer:  # a black frame in its place keeps the numbers of the rest
+                    writer.write(np.zeros_like(first.image))
+                continue
+            statuses = targets.update(convention.in_host_colour(frame)) if number else targets.statuses
             for target, status in statuses.items():
-                write_row(_row(index, target, status))
+                write_row(number, target, status)
                 if writer or show:
                     draw_status(frame, status, f"{target}: " if len(statuses) > 1 else "")
-            file.flush()
             if writer:
                 writer.write(frame)
             if show:
                 cv2.imshow(_WINDOW, frame)
                 if cv2.waitKey(1) in (27, ord("q")):
                     break
+    if lost or flawed:
+        raise click.exceptions.Exit(1)
+
+
+def _report_damage(footage: Footage, lost: list[int], flawed: list[int]) -> None:
+    for numbers, fate in ((lost, "are lost, and have no rows"), (flawed, "were tracked, but have flaws")):
+        if numbers:
+            runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+            spans = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+            click.echo(f"{footage} is damaged. These frames {fate}: {spans}.", err=True)
 
 
 def _check_display() -> None:
@@ -117,19 +129,3 @@ def _picked(frame: Array) -> list[float]:
     if not box[2]:
         raise InputError("No box was drawn.")
     return list(box)
-
-
-def _row(index: int, target: Any, status: Status) -> list[Any]:
-    box = (round(value, 2) for value in status.box)
-    return [index, target, *box, round(status.confidence, 3), str(status.state), status.branch]
-
-
-def _row_writer(file: TextIO, as_json: bool) -> Callable[[list[Any]], Any]:
-    if as_json:
-        return lambda row: file.write(json.dumps(dict(zip(_COLUMNS, row, strict=True))) + "\n")
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    # A branch's name is the user's text, and a spreadsheet would run one that starts like a formula.
-    return lambda row: writer.writerow(
-        [*row[:-1], f"'{row[-1]}" if row[-1].startswith(tuple("=+-@\t\r")) else row[-1]]
-    )
