@@ -1,3 +1,5 @@
+import copy
+import gc
 import json
 import os
 import subprocess
@@ -6,12 +8,16 @@ import sys
 import numpy as np
 import pytest
 import torch
-from hosts import HOSTS, boxes, build, built, cases
+import toy_host
+from hosts import HOSTS, boxes, build, built, cases, footage
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.overrides import TorchFunctionMode
 
 from siam_plugins import EngineWarning, TripletWrapper
 from siam_plugins.engines import Runner, openvino, runner
 from siam_plugins.engines.openvino import OpenVinoFunction
 from siam_plugins.engines.tracing import PlainCorrelation
+from siam_plugins.engines.weights import WeightWatcher
 from siam_plugins.errors import EngineError
 from siam_plugins.exporting import export
 
@@ -48,11 +54,17 @@ def test_tracking_sends_nothing_and_importing_loads_no_extra(tiny_weights, tmp_p
     assert not (tmp_path / "intel").exists()
 
 
+@pytest.fixture
+def compiled(monkeypatch):
+    """Grows by one with each compilation."""
+    calls, compile_ = [], runner._COMPILERS["openvino"]
+    monkeypatch.setitem(runner._COMPILERS, "openvino", lambda *given: calls.append(1) or compile_(*given))
+    return calls
+
+
 @pytest.mark.openvino
-def test_wrappers_share_one_compilation_until_the_weights_change(tiny, rendered, monkeypatch):
-    frames, box, compiled = rendered[0][:3], rendered[1][0], []
-    compile_ = runner._COMPILERS["openvino"]
-    monkeypatch.setitem(runner._COMPILERS, "openvino", lambda *given: compiled.append(1) or compile_(*given))
+def test_wrappers_share_one_compilation_until_the_weights_change(tiny, rendered, compiled):
+    frames, box = rendered[0][:3], rendered[1][0]
     wrappers = [TripletWrapper(tiny, preset="off") for _ in range(2)]
     for wrapper in wrappers:
         before = boxes(wrapper, frames, box)
@@ -62,6 +74,96 @@ def test_wrappers_share_one_compilation_until_the_weights_change(tiny, rendered,
     after = boxes(wrappers[0], frames, box)
     assert not np.allclose(after, before)
     np.testing.assert_allclose(after, boxes(tiny, frames, box), atol=1e-3)
+
+
+@pytest.mark.openvino
+def test_a_dropped_tracker_leaves_no_tensor_behind(rendered):
+    def use_and_drop():
+        host = toy_host.build()
+        boxes(TripletWrapper(host, engine="openvino"), rendered[0][:2], rendered[1][0])
+        # A graph holds its own tensor objects, so only the memory behind them shows a leak.
+        return [StorageWeakRef(each.untyped_storage()) for each in host.model.state_dict().values()]
+
+    memory = use_and_drop()
+    gc.collect()
+    assert memory and all(each.expired() for each in memory)
+
+
+@pytest.mark.openvino
+@pytest.mark.parametrize("change", ["load", "assign", "in place"])
+@pytest.mark.parametrize("name", cases("toy", "nanotrack-v2"))
+def test_new_weights_are_used_from_the_next_frame(name, change):
+    frames, box = footage(name)
+
+    def run(engine, change):
+        host = build(name)
+        host.model = copy.deepcopy(host.model)
+        wrapper = TripletWrapper(host, preset="off", engine=engine)
+        boxes(wrapper, frames[:2], box)
+        state = {
+            key: value + 0.1 * key.endswith(("loc.bias", "bbox_pred.0.bias"))
+            for key, value in host.model.state_dict().items()
+        }
+        if change == "in place":
+            with torch.no_grad():
+                for key, weights in host.model.named_parameters():
+                    weights.copy_(state[key])
+        elif change:
+            host.model.load_state_dict(state, assign=change == "assign")
+        return wrapper.track(frames[2])["bbox"], wrapper.engine
+
+    (found, engine), (expected, _) = run("openvino", change), run("eager", change)
+    assert np.abs(np.subtract(expected, run("eager", None)[0])).max() > 0.03
+    np.testing.assert_allclose(found, expected, atol=0.01)
+    assert engine == "openvino fp32"
+
+
+def test_a_change_to_any_one_tensor_is_seen_within_a_few_calls():
+    network = torch.nn.Sequential(torch.nn.Sequential(*(torch.nn.BatchNorm1d(2) for _ in range(30))))
+    for name, tensor in network.state_dict().items():
+        if tensor.is_floating_point():
+            watcher = WeightWatcher(network)
+            assert not watcher.changed() and not watcher.poll()
+            tensor += 1
+            assert watcher.changed() and any(watcher.poll() for _ in range(4)), name
+
+
+@pytest.mark.openvino
+@torch.no_grad()
+def test_weights_that_keep_changing_are_followed_without_compiling_each_time(compiled):
+    layer, inputs = torch.nn.Linear(4, 4), torch.ones(1, 4)
+    step = Runner("It", layer, layer, "openvino", "fp32")
+    for _ in range(200):
+        layer.bias += 1e-4  # too little for the agreement check to see
+        torch.testing.assert_close(step(inputs), layer(inputs))
+    assert len(compiled) <= 5 and step.reason == "the weights keep changing"
+    for _ in range(200):
+        step(inputs)
+    assert (step.engine, step.reason) == ("openvino", None)
+
+
+@pytest.mark.openvino
+@pytest.mark.parametrize("built_inside", [False, True])
+def test_a_function_compiles_under_inference_mode_and_runs_outside_it_too(built_inside):
+    with torch.inference_mode(built_inside):
+        network = toy_host.backbone(1).eval()
+
+    def function(crop):
+        assert crop._version >= 0  # a seam reads this, and a tensor made under inference mode has none
+        return network(crop)
+
+    step = Runner("It", function, network, "openvino", "fp32")
+    for mode in (torch.inference_mode, torch.no_grad, torch.inference_mode):
+        with mode():
+            crop = 255 * torch.rand(1, 3, 31, 31)
+            torch.testing.assert_close(step(crop), network(crop), atol=1e-4, rtol=0)
+    assert step.engine == "openvino"
+
+
+@pytest.mark.parametrize("flag", ["avx512_vnni", "avx_vnni", "avx2"])
+def test_vnni_is_found_with_and_without_avx_512(flag, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {flag: True}, raising=False)
+    assert openvino._has_vnni() == (flag != "avx2")
 
 
 @pytest.mark.openvino
@@ -136,10 +238,9 @@ def test_auto_tries_int8_first_but_only_for_a_large_network_with_vnni(monkeypatc
 
 
 @pytest.mark.openvino
-def test_reduced_precision_is_judged_afresh_on_each_first_frame_and_set_of_weights(monkeypatch):
+def test_reduced_precision_is_judged_afresh_on_each_first_frame_and_set_of_weights(compiled):
     torch.manual_seed(0)
-    layer, compiled, compile_ = torch.nn.Conv2d(32, 32, 1), [], runner._COMPILERS["openvino"]
-    monkeypatch.setitem(runner._COMPILERS, "openvino", lambda *given: compiled.append(1) or compile_(*given))
+    layer = torch.nn.Conv2d(32, 32, 1)
     plain, spiked = torch.rand(1, 32, 8, 8), torch.rand(1, 32, 8, 8)
     layer.weight.data[:, 0], spiked[0, 0, 0, 0] = 0, 1e4
 
@@ -172,9 +273,17 @@ def test_cuda_graphs_agree_with_eager(name, precision, real):
     ("kernel", "options"), [((3, 8, 4, 4), {}), ((8, 1, 3, 3), {"groups": 8, "padding": 1})]
 )
 def test_plain_correlation_equals_convolution(kernel, options):
-    search, kernel = torch.randn(2, 8, 9, 9), torch.randn(kernel)
-    with PlainCorrelation():
+    search, kernel, kernels_used = torch.randn(2, 8, 9, 9), torch.randn(kernel), []
+
+    class Spy(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if func is torch.nn.functional.conv2d:
+                kernels_used.append(args[1])
+            return func(*args, **(kwargs or {}))
+
+    with Spy(), PlainCorrelation():
         plain = torch.nn.functional.conv2d(search, kernel, **options)
+    assert not any(each is kernel for each in kernels_used)
     torch.testing.assert_close(
         plain, torch.nn.functional.conv2d(search, kernel, **options), atol=1e-4, rtol=0
     )
@@ -206,7 +315,7 @@ def test_winograd_equals_convolution(side, options, rewritten):
     assert ("Convolution" not in kinds) == rewritten
 
 
-@pytest.mark.parametrize("name", cases("siamfc-pytorch", "pysot-alexnet"))
+@pytest.mark.parametrize("name", cases("toy", "siamfc-pytorch", "pysot-alexnet"))
 def test_exported_graphs_give_the_hosts_response(name, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     export(build(name), tmp_path, {"preset": "paper"})

@@ -1,6 +1,5 @@
 """Writing a pure tensor function as an ONNX graph."""
 
-import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -24,15 +23,12 @@ def write_graph(
         with PlainCorrelation():
             return function(*tensors)
 
-    # The tracing exporter is the one that every supported torch has.
-    exporter: dict[str, Any] = (
-        {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
-    )
     with replacing(path) as scratch, quiet_tracing():
         names: dict[str, Any] = {"input_names": list(inputs), "output_names": list(outputs)}
         examples = tuple(inputs.values())
+        # The tracing exporter is the one that every supported torch has.
         torch.onnx.export(
-            Traceable(plain, network), examples, str(scratch), opset_version=_OPSET, **names, **exporter
+            Traceable(plain, network), examples, str(scratch), opset_version=_OPSET, dynamo=False, **names
         )
         graph = onnx.load(scratch).graph
         variable = {each.name for each in graph.input}

@@ -46,7 +46,10 @@ def _half_precisions() -> list[str]:
 
 
 def _has_vnni() -> bool:
-    return bool(getattr(torch.cpu, "_is_vnni_supported", bool)())
+    """Whether the processor sums 8-bit products in 32 bits, with AVX-512 or, as most desktops do, without."""
+    if not hasattr(torch.cpu, "get_capabilities"):  # older releases of PyTorch know only AVX-512's
+        return torch.cpu._is_vnni_supported()
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
 
 
 def _convert(frozen: Any, inputs: Tensors) -> Any:

@@ -15,6 +15,7 @@ from ..checkpoints import weights_digest
 from ..errors import EngineError, EngineWarning, MissingExtraError
 from . import cuda, openvino
 from .tracing import COMPILING, FlatFunction, Tensors, ValueWatcher
+from .weights import WeightWatcher
 
 ENGINES = ("auto", "eager", "openvino", "cuda-graph")
 PRECISIONS = ("fp32", "auto", "bf16", "fp16", "int8")
@@ -25,14 +26,16 @@ _COMPILERS: dict[str, Callable[..., FlatFunction]] = {
 }
 _FAST_PRECISIONS = {"openvino": openvino.fast_precisions, "cuda-graph": cuda.fast_precisions}
 _MOST_SIGNATURES = 8
+_SHORTEST_PAUSE = 32  # calls
 _CUDA_ON_REQUEST = 'a GPU compiles only with engine="cuda-graph"'
 
 
 @dataclass(frozen=True)
 class _Compilation:
-    """A compiled function or the reason that there is none, and a digest of its weights."""
+    """A compiled function or the reason that there is none, and the weights that it was made from."""
 
     outcome: FlatFunction | str
+    weights: WeightWatcher
     digest: str
 
 
@@ -109,6 +112,8 @@ class Runner:
         """Check against the real network again on the next call: its weights or device may have changed."""
         self._plans: dict[Hashable, _Plan | None] = {}
         self._device = next(self._network.parameters()).device
+        self._weights: WeightWatcher | None = None
+        self._pause = self._next_pause = 0
 
     def stay_eager(self, reason: str) -> None:
         """Stop using what was compiled, until `forget`."""
@@ -118,10 +123,15 @@ class Runner:
 
     @property
     def used(self) -> bool:
-        return bool(self._plans)
+        return bool(self._plans or self._weights)
 
     def __call__(self, *inputs: Any) -> Any:
         if self._wanted_engine == "eager":
+            return self._eager(inputs)
+        if self._weights and self._weights.poll():
+            self._drop_compiled()
+        if self._pause:
+            self._pause -= 1
             return self._eager(inputs)
         leaves = tree_flatten(inputs)[0]
         signature = tuple(leaf.shape if isinstance(leaf, Tensor) else repr(leaf) for leaf in leaves)
@@ -132,12 +142,27 @@ class Runner:
             return self._eager(inputs)
         return plan.outputs.fill(plan.compiled(*(leaf for leaf in leaves if isinstance(leaf, Tensor))))
 
+    def _drop_compiled(self) -> None:
+        """The first change of weights is compiled at once. Later ones wait longer and longer on PyTorch.
+
+        A tracker that learns online would otherwise compile on every frame.
+        """
+        self._weights = WeightWatcher(self._network)
+        self._device = next(self._network.parameters()).device
+        if any(self._plans.values()):
+            self._plans = {signature: plan for signature, plan in self._plans.items() if plan is None}
+            self._pause, self._next_pause = self._next_pause, max(2 * self._next_pause, _SHORTEST_PAUSE)
+            self.engine, self.precision, self.reason = "eager", "fp32", "the weights keep changing"
+
     def _eager(self, inputs: Any) -> Any:
         if self._device.type == "cpu":
             return self._function(*inputs)
         outputs = self._function(*tree_map_only(Tensor, lambda tensor: tensor.to(self._device), inputs))
         return tree_map_only(Tensor, Tensor.cpu, outputs)
 
+    # What is compiled is shared, so it must not hold tensors that only inference mode may write to.
+    @torch.inference_mode(False)
+    @torch.no_grad()
     def _first_call(self, signature: Hashable, inputs: Any) -> Any:
         with ValueWatcher() as watcher:
             expected = self._eager(tree_map_only(Tensor, torch.clone, inputs))
@@ -151,13 +176,15 @@ class Runner:
                 self._plans[signature] = None
                 return expected
         reason = self._obstacle(engine, watcher, Nesting(inputs).constants + outputs.constants)
+        weights = WeightWatcher(self._network)
         for precision in [] if reason else self._precisions(engine):
             with COMPILING:
-                found = self._agreeing(engine, precision, signature, inputs, tensors_in(expected))
+                found = self._agreeing(engine, precision, signature, inputs, tensors_in(expected), weights)
             if not isinstance(found, str):
+                self._weights = self._weights or weights
                 self._plans[signature] = _Plan(found, outputs)
                 self.engine, self.precision, self.reason = engine, precision, None
-                return self(*inputs)
+                return outputs.fill(found(*tensors_in(inputs)))
             reason = found
         self._fall_back(engine, str(reason))
         self._plans[signature] = None
@@ -190,17 +217,23 @@ class Runner:
         return [self._wanted_precision]
 
     def _agreeing(
-        self, engine: str, precision: str, signature: Hashable, inputs: Any, expected: Tensors
+        self,
+        engine: str,
+        precision: str,
+        signature: Hashable,
+        inputs: Any,
+        expected: Tensors,
+        weights: WeightWatcher,
     ) -> FlatFunction | str:
         """A compiled function that reproduces `expected`, or the reason that there is none."""
         cache = _shared.setdefault(self._network, {})
         key = (self._name, self._variant, signature, engine, precision, self._device, torch.get_num_threads())
-        # Rounding to fewer bits would hide a small change of weights from the comparison.
+        # Rounding to fewer bits would hide a small change, made through `Tensor.data`, from the comparison.
         digest = "" if precision == "fp32" else weights_digest(self._network)
-        reusable = key in cache and cache[key].digest == digest
+        reusable = key in cache and cache[key].digest == digest and not cache[key].weights.changed()
         for fresh in (False, True) if reusable else (True,):
             if fresh:
-                cache[key] = _Compilation(self._compile(engine, precision, inputs), digest)
+                cache[key] = _Compilation(self._compile(engine, precision, inputs), weights, digest)
             compiled = cache[key].outcome
             if isinstance(compiled, str):
                 return compiled
@@ -211,7 +244,7 @@ class Runner:
             if precision != "fp32":
                 return reason  # that is this frame's doing, so the next `init` may fare better
         # A fresh compilation disagrees too, so a change to the network was not the cause.
-        cache[key] = _Compilation(reason, digest)
+        cache[key] = _Compilation(reason, weights, digest)
         return reason
 
     def _compile(self, engine: str, precision: str, inputs: Any) -> FlatFunction | str:

@@ -100,4 +100,17 @@ def freeze(function: FlatFunction, network: nn.Module, inputs: Tensors) -> Any:
     with quiet_tracing():
         traced = torch.jit.trace(Traceable(function, network), tuple(inputs), check_trace=False)
         # Freezing's own numeric passes crash on a GPU when a convolution is scaled by a single number.
-        return torch.jit.freeze(traced, optimize_numerics=False)
+        frozen = torch.jit.freeze(traced, optimize_numerics=False)
+    # TorchScript keeps every module's graph, and so the weights in it, until the process ends. A function's
+    # graph is freed with the function. So the graph is moved into one, and the modules are left empty.
+    graph = frozen.graph.copy()
+    graph.eraseInput(0)  # the module, which a frozen graph no longer reads
+    for module in (traced, frozen):
+        _empty(module.graph)
+    return torch._C._create_function_from_graph("forward", graph)
+
+
+def _empty(graph: Any) -> None:
+    graph.return_node().removeAllInputs()
+    for node in reversed(list(graph.nodes())):
+        node.destroy()
