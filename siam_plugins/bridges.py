@@ -1,7 +1,9 @@
 """Any wrapped tracker behind the interface of another toolkit."""
 
+import hashlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -100,8 +102,12 @@ class VotTracker:
         return [(each.box, {"confidence": each.confidence}) for each in self._targets.statuses.values()]
 
 
-def to_detections(statuses: Status | Mapping[int, Status]) -> Any:
-    """supervision's `Detections` of the targets that are not lost, from a status or `MultiTarget.update`."""
+def to_detections(statuses: Status | Mapping[Any, Status]) -> Any:
+    """supervision's `Detections` of the targets that are not lost, from a status or `MultiTarget.update`.
+
+    supervision needs whole numbers as `tracker_id`. Any other id gets a number that is the same on every
+    frame. `data["target"]` holds each id as text.
+    """
     import supervision  # whoever wants its Detections has it
 
     by_id = statuses if isinstance(statuses, Mapping) else {0: statuses}
@@ -111,5 +117,12 @@ def to_detections(statuses: Status | Mapping[int, Status]) -> Any:
         xyxy=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
         confidence=np.array([status.confidence for status in seen.values()], np.float32),
         class_id=np.zeros(len(seen), int),
-        tracker_id=np.array(list(seen)) if seen else np.empty(0, int),
+        tracker_id=np.array([_tracker_id(target) for target in seen], np.int64),
+        data={"target": np.array([str(target) for target in seen], str)},
     )
+
+
+def _tracker_id(target: Hashable) -> int:
+    if isinstance(target, Integral) and int(target) >= 0:
+        return int(target)
+    return int.from_bytes(hashlib.blake2b(repr(target).encode(), digest_size=6).digest(), "big")

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from hosts import SHARED, build, needs
+from hosts import SHARED, build, cases, needs
 
 from siam_plugins import MultiTarget, Status
 from siam_plugins.boxes import iou
@@ -49,10 +49,10 @@ def test_vot_test_passes(tiny_weights, tmp_path):
     assert "Test concluded successfuly" in done.stdout + done.stderr, done.stdout + done.stderr
 
 
-@pytest.mark.upstream
-def test_opencv_style_is_not_ok_while_lost(rendered):
+@pytest.mark.parametrize("name", cases("toy", "nanotrack-v3"))
+def test_opencv_style_is_not_ok_while_lost(name, rendered):
     frames, truth = rendered
-    tracker = OpenCVTracker(build("nanotrack-v3"))
+    tracker = OpenCVTracker(build(name))
     tracker.init(frames[0], tuple(truth[0].astype(int)))
     answers = [tracker.update(frame) for frame in frames[:80]]
     assert (
@@ -71,3 +71,14 @@ def test_detections_leave_out_lost_targets(tiny, rendered):
     detections = to_detections(many.statuses | {8: lost})
     np.testing.assert_array_equal(detections.xyxy, [[10, 20, 40, 60]])
     assert detections.tracker_id.tolist() == [7] and len(to_detections(lost)) == 0
+
+
+def test_any_ids_can_be_drawn_and_keep_their_numbers(rendered):
+    supervision = pytest.importorskip("supervision")
+    statuses = dict.fromkeys([7, "car", "7", -1], Status((10, 20, 30, 40), 0.9, State.TRACKING, ""))
+    detections = to_detections(statuses)
+    for annotator in (supervision.TraceAnnotator, supervision.BoxAnnotator):
+        annotator(color_lookup=supervision.ColorLookup.TRACK).annotate(rendered[0][0].copy(), detections)
+    assert detections.data["target"].tolist() == ["7", "car", "7", "-1"]
+    assert detections.tracker_id[0] == 7 and len(set(detections.tracker_id)) == 4
+    assert to_detections({"car": statuses["car"]}).tracker_id == detections.tracker_id[1]
