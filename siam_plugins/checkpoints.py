@@ -1,14 +1,11 @@
-"""Loading weights safely, whichever way they were saved."""
+"""Loading weights, whichever way they were saved."""
 
-import _codecs
-import collections
 import hashlib
-import pickle
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -16,9 +13,12 @@ from .errors import InputError
 from .files import PathLike, existing_file
 
 _WRAPPING_KEYS = ("state_dict", "model_state_dict", "model", "net")
-# Older releases cannot extend `weights_only`, so they get an allow-list of the same reach.
-_EXTENSIBLE = torch.__version__ >= "2.6"
-_scalar = np.float64(0).__reduce__()[0]
+# Training states often hold a NumPy scalar, such as a learning rate. NumPy 1 and 2 store it differently.
+_NUMPY_SCALARS: list[Any] = [
+    *((np.float64(0).__reduce__()[0], f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")),
+    *(type(np.dtype(name)) for name in ("float32", "float64", "int64")),
+    np.dtype,
+]
 
 
 def read_weights(path: PathLike) -> dict[str, Tensor]:
@@ -33,21 +33,21 @@ def read_weights(path: PathLike) -> dict[str, Tensor]:
 
 
 def read_checkpoint(path: PathLike) -> Any:
-    """Unpickle tensors, containers and NumPy scalars, and nothing that could run code."""
+    """A safetensors file, or what PyTorch's `weights_only` loader accepts, and NumPy scalars."""
     file = existing_file(path, "weights")
     try:
-        if not _EXTENSIBLE:
-            return torch.load(
-                file, map_location="cpu", pickle_module=_ALLOW_LISTED_PICKLE, weights_only=_EXTENSIBLE
-            )
-        scalars = [(_scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
-        dtypes = [type(np.dtype(name)) for name in ("float32", "float64", "int64")]
-        with torch.serialization.safe_globals([*scalars, np.dtype, *dtypes]):  # type: ignore[list-item]
+        # The name says nothing, because a hub's cache stores its files without a suffix.
+        with file.open("rb") as stream:
+            is_safetensors = stream.read(9)[8:] == b"{"  # eight bytes of length, then a JSON header
+        if is_safetensors:
+            return safetensors.torch.load_file(file)
+        with torch.serialization.safe_globals(_NUMPY_SCALARS):
             return torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in any way
         raise InputError(
-            f"Cannot read {file}: it is corrupt, not a PyTorch checkpoint, or holds objects other than "
-            f"tensors, which are unsafe to load ({type(error).__name__})."
+            f"Cannot read {file}: it is corrupt, not a PyTorch or safetensors checkpoint, or holds a whole "
+            f"model or other objects, which are unsafe to load ({type(error).__name__}). "
+            "Save the network's state_dict() instead."
         ) from error
 
 
@@ -82,26 +82,3 @@ def weights_digest(network: nn.Module) -> str:
         if tensor.is_floating_point():
             digest.update(tensor.detach().cpu().float().contiguous().numpy().tobytes())
     return digest.hexdigest()
-
-
-class _AllowListedUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        allowed = {
-            "collections.OrderedDict": collections.OrderedDict,
-            "_codecs.encode": _codecs.encode,
-            "numpy.dtype": np.dtype,
-            "numpy.core.multiarray.scalar": _scalar,
-            "numpy._core.multiarray.scalar": _scalar,
-            "torch._utils._rebuild_tensor_v2": torch._utils._rebuild_tensor_v2,
-            "torch._utils._rebuild_parameter": torch._utils._rebuild_parameter,
-        }
-        if f"{module}.{name}" not in allowed:
-            raise pickle.UnpicklingError(f"{module}.{name} is not allowed in a checkpoint")
-        return allowed[f"{module}.{name}"]
-
-
-_ALLOW_LISTED_PICKLE = SimpleNamespace(
-    __name__=__name__,
-    Unpickler=_AllowListedUnpickler,
-    load=lambda file, **options: _AllowListedUnpickler(file, **options).load(),
-)

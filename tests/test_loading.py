@@ -1,19 +1,23 @@
+import configparser
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from hosts import HOSTS, SHARED, UPSTREAMS, boxes, needs
+from packaging.requirements import Requirement
 
-from siam_plugins import InputError, checkpoints, load
+from siam_plugins import InputError, load
 from siam_plugins.boxes import iou
 from siam_plugins.checkpoints import weights_digest
 from siam_plugins.hosting.checkout import Checkout
 from siam_plugins.hosting.registry import adapters
-from siam_plugins.siamfc.classifiers import _ImageNetAlexNet
+from siam_plugins.siamfc.classifiers import _ImageNetAlexNet, _ResNet18
 
 
 class Hostile:
@@ -24,13 +28,6 @@ class Hostile:
         return os.mkdir, (str(self.path),)
 
 
-@pytest.fixture(params=["current torch", "old torch"])
-def any_torch(request, monkeypatch):
-    if request.param == "old torch":
-        monkeypatch.setattr(checkpoints, "_EXTENSIBLE", False)
-
-
-@pytest.mark.usefixtures("any_torch")
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_training_state_saved_on_a_gpu_loads(zipped, tiny, tmp_path, monkeypatch):
     state = {f"module.{name}": value for name, value in tiny.net.state_dict().items()}
@@ -41,7 +38,6 @@ def test_a_training_state_saved_on_a_gpu_loads(zipped, tiny, tmp_path, monkeypat
     assert weights_digest(load("builtin", weights=tmp_path / "w.pth").net) == weights_digest(tiny.net)
 
 
-@pytest.mark.usefixtures("any_torch")
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_hostile_pickle_runs_nothing(zipped, tmp_path):
     torch.save(
@@ -50,6 +46,53 @@ def test_a_hostile_pickle_runs_nothing(zipped, tmp_path):
     with pytest.raises(InputError, match="unsafe"):
         load("builtin", weights=tmp_path / "w.pth")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*(TorchScript|torch.jit)")
+def test_a_torchscript_archive_is_refused(tmp_path):
+    torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)).save(str(tmp_path / "w.pth"))
+    with pytest.raises(InputError, match=r"whole model.*state_dict"):
+        load("builtin", weights=tmp_path / "w.pth")
+
+
+@pytest.mark.parametrize("name", ["w.safetensors", "a blob of a hub's cache"])
+def test_safetensors_load_under_any_name(name, tiny, tmp_path):
+    safetensors.torch.save_file(tiny.net.state_dict(), tmp_path / name)
+    assert weights_digest(load("builtin", weights=tmp_path / name).net) == weights_digest(tiny.net)
+    (tmp_path / "cut").write_bytes((tmp_path / name).read_bytes()[:-9])
+    with pytest.raises(InputError, match="corrupt"):
+        load("builtin", weights=tmp_path / "cut")
+
+
+def test_the_default_backbone_is_downloaded_at_one_commit(monkeypatch, tmp_path):
+    hub, revisions = pytest.importorskip("huggingface_hub"), []
+    safetensors.torch.save_file(_ResNet18().state_dict(), file := tmp_path / "model.safetensors")
+    monkeypatch.setattr(hub, "hf_hub_download", lambda *_, revision=None: revisions.append(revision) or file)
+    load("builtin")
+    assert len(revisions) == 1 and re.fullmatch("[0-9a-f]{40}", revisions[0])
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "has_wheels"),
+    [
+        ("linux", "x86_64", True),
+        ("linux", "aarch64", True),
+        ("darwin", "arm64", True),
+        ("win32", "AMD64", True),
+        ("win32", "ARM64", False),
+        ("linux", "ppc64le", False),
+    ],
+)
+def test_a_plain_install_gets_torch_2_6_and_openvino_where_it_has_wheels(system, machine, has_wheels):
+    setup = configparser.ConfigParser()
+    setup.read(Path(__file__).parents[1] / "setup.cfg")
+    platform = {"sys_platform": system, "platform_machine": machine}
+    listed = map(Requirement, setup["options"]["install_requires"].strip().splitlines())
+    needed = {
+        each.name: each.specifier for each in listed if not each.marker or each.marker.evaluate(platform)
+    }
+    assert ("openvino" in needed) == has_wheels
+    assert "2.5.1" not in needed["torch"] and "2.6.0" in needed["torch"]
 
 
 def test_bad_checkpoints_are_named(tiny, tiny_weights, tmp_path):

@@ -12,6 +12,7 @@ from ..files import PathLike, existing_file
 from .backbones import Network
 
 RESNET_REPOSITORY = "timm/resnet18.a1_in1k"
+RESNET_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
 _TEMPLATE_SIDE, _TEMPLATE_CELLS, _STRIDE = 127, 6, 8
 
@@ -98,13 +99,8 @@ def classifier_network(name: str, weights: PathLike | None) -> Network:
 
 
 def _loaded(trunk: nn.Module, path: PathLike) -> ClassifierFeatures:
-    file = existing_file(path, "weights")
-    state = (
-        require("safetensors.torch", "hub").load_file(file)
-        if file.suffix == ".safetensors"
-        else read_weights(file)
-    )
-    state = {name: value for name, value in state.items() if name in trunk.state_dict()}
+    wanted = trunk.state_dict()
+    state = {name: value for name, value in read_weights(path).items() if name in wanted}
     if problems := mismatches(trunk, state):
         raise InputError(f"{path} does not hold this classifier's weights. First: {problems[0]}.")
     trunk.load_state_dict(state, strict=False)
@@ -113,12 +109,9 @@ def _loaded(trunk: nn.Module, path: PathLike) -> ClassifierFeatures:
 
 def _resnet_file() -> str:
     hub = require("huggingface_hub", "hub")
-    # Asking the cache first keeps a machine that has the file off the network.
-    cached = hub.try_to_load_from_cache(RESNET_REPOSITORY, "model.safetensors")
     try:
-        return (
-            cached if isinstance(cached, str) else hub.hf_hub_download(RESNET_REPOSITORY, "model.safetensors")
-        )
+        # With a commit as the revision, a machine that has the file stays off the network.
+        return hub.hf_hub_download(RESNET_REPOSITORY, "model.safetensors", revision=RESNET_REVISION)
     except Exception as error:  # the hub's HTTP client has its own error types
         raise InputError(f"Cannot download {RESNET_REPOSITORY}: {error} Give `weights` instead.") from error
 
