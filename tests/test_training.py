@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,8 +14,10 @@ from siam_plugins import InputError, MultiBranchWrapper, load
 from siam_plugins.checkpoints import read_weights
 from siam_plugins.hosting.checkout import Checkout
 from siam_plugins.training import SCHEDULES, Schedule, loop, train
+from siam_plugins.training.crops import CropCache
 from siam_plugins.training.pairs import balanced_loss
 from siam_plugins.training.tracks import read_tracks
+from siam_plugins.video import Video, VideoWriter
 
 SHORT = Schedule(epochs=2, rate=0.01, last_rate=0.005, pairs=4, batch=2)
 QUICK = {
@@ -61,6 +64,94 @@ def test_an_interrupted_run_resumes_to_the_same_tracker(dataset, rendered, tmp_p
     ]
     with pytest.raises(InputError, match="other data or settings"):
         train(dataset, tmp_path / "cut", clusters=2, seed=1, **QUICK)
+
+
+@pytest.fixture
+def own_dataset(dataset, tmp_path):
+    return shutil.copytree(dataset, tmp_path / "data")
+
+
+def invert(video):
+    frames, writer = list(Video(video).frames()), VideoWriter(video, 25)
+    for frame in frames:
+        writer.write(255 - frame)
+    writer.close()
+
+
+def as_stored_by_0_4_0(folder):
+    """That release kept only the crops and their numbers."""
+    for file in folder.glob("crops/*.npz"):
+        with np.load(file) as stored:
+            kept = {key: stored[key] for key in stored if key.isdigit() or key == "numbers"}
+        np.savez(file, **kept)
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_crops_follow_the_videos(own_dataset, tmp_path, old):
+    def first_crop():
+        return cv2.imdecode(np.load(next(folder.glob("crops/one-*.npz")))["0"], cv2.IMREAD_COLOR).astype(int)
+
+    train(own_dataset, folder := tmp_path / "out", clusters=0, **QUICK)
+    before = first_crop()
+    if old:
+        as_stored_by_0_4_0(folder)
+    invert(own_dataset / "one/video.mp4")
+    with pytest.raises(InputError, match="frames or labels of one have changed"):
+        train(own_dataset, folder, clusters=0, **QUICK)
+    assert np.array_equal(first_crop(), before)
+
+    shutil.rmtree(folder / "progress")  # as if the first run had stopped after cropping
+    (folder / "general.pth").unlink()
+    train(own_dataset, folder, clusters=0, **QUICK)
+    assert np.abs(first_crop() - (255 - before)).mean() < 5
+
+
+def test_a_folder_of_0_4_0_resumes(own_dataset, tmp_path, monkeypatch):
+    """Zero rows now read as absent, which changes the checksum in a new file's name."""
+    labels = own_dataset / "one/groundtruth.txt"
+    labels.write_text("\n".join([*labels.read_text().splitlines()[:-1], "0,0,0,0"]))
+    tracks = [replace(each, boxes=np.nan_to_num(each.boxes)) for each in read_tracks(own_dataset, None)]
+    with monkeypatch.context() as patch:
+        patch.setattr("siam_plugins.training.pipeline.read_tracks", lambda *_: tracks)
+        train(own_dataset, folder := tmp_path / "out", clusters=1, **QUICK)
+    as_stored_by_0_4_0(folder)
+    finished = shutil.move(folder / "context-0.pth", tmp_path)
+    (folder / "progress/context-0.pth").unlink()
+    train(own_dataset, folder, clusters=1, **QUICK)
+    assert same(finished, folder / "context-0.pth") and len(list(folder.glob("crops/*"))) == 3
+
+
+def test_labels_and_frames_must_agree_in_number(own_dataset, tmp_path):
+    labels = own_dataset / "one/groundtruth.txt"
+    labels.write_text("\n".join(labels.read_text().splitlines()[:7]))
+    with pytest.raises(InputError, match="7 labels, but there are 10 frames"):
+        train(own_dataset, tmp_path / "out", clusters=0, **QUICK)
+
+
+def test_a_users_files_in_the_folder_are_kept(dataset, tiny_weights, tmp_path):
+    train(dataset, ours := tmp_path / "ours", clusters=1, **QUICK)
+    for index, (name, content) in enumerate(
+        [
+            ("tracker.toml", b'[tracker]\nname = "nanotrack"\n'),
+            ("tracker.toml", (ours / "tracker.toml").read_bytes() + b"[triplet]\nweight = 0.4\n"),
+            ("general.pth", tiny_weights.read_bytes()),
+            ("context-0.pth", b"notes"),
+            ("clusters.json", b"[1, 2]"),
+            ("progress/general.pth", tiny_weights.read_bytes()),
+        ]
+    ):
+        folder = shutil.copytree(ours, tmp_path / str(index))
+        (folder / name).write_bytes(content)
+        with pytest.raises(InputError, match=f"{name} already exists"):
+            train(dataset, folder, clusters=1, **QUICK)
+        assert (folder / name).read_bytes() == content
+
+
+def test_an_untrained_general_branch_can_be_written_again(dataset, tiny_weights, tmp_path):
+    untrained = QUICK | {"schedule": replace(SHORT, epochs=0), "classifier": "alexnet"}
+    for _ in range(2):
+        train(dataset, tmp_path, clusters=0, weights=tiny_weights, **untrained)
+    assert same(tiny_weights, tmp_path / "general.pth")
 
 
 def test_frozen_layers_stay_as_they_were(dataset, tiny_weights, tmp_path):
@@ -137,7 +228,7 @@ def test_ilsvrc_vid_gives_one_track_for_each_object(rendered, tmp_path):
         )
     first, second = read_tracks(tmp_path, None)
     assert (first.name, first.boxes[0].tolist()) == ("clip.0", [20, 30, 40, 20])
-    assert np.load(second.cached(tmp_path))["numbers"].tolist() == [1, 2]
+    assert np.load(CropCache(tmp_path).update(second))["numbers"].tolist() == [1, 2]
 
 
 def test_the_loss_is_balanced_and_the_schedule_is_the_papers():

@@ -16,6 +16,7 @@ from ..checkpoints import read_checkpoint, weights_digest
 from ..errors import InputError, SiamError
 from ..files import check_format, replacing
 from ..siamfc.backbones import Network
+from .folder import progress_file
 from .pairs import Pairs, balanced_loss
 from .schedules import Schedule
 
@@ -58,7 +59,7 @@ def fit(
     """Train `network` and save it to `path`. Progress is kept beside it after every epoch."""
     device = next(network.parameters()).device
     optimiser = torch.optim.SGD(network.parameters(), schedule.rate, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
-    state_file = path.parent / "progress" / path.name
+    state_file = progress_file(path)
     job = repr((asdict(schedule), list(seed), [track.name for track in tracks], weights_digest(network)))
     done = 0
     if state_file.exists():

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from ..images import crop
-from .tracks import CROP_SIDE
+from .crops import CROP_SIDE
 
 _MOST_FRAMES_APART = 100
 _POSITIVE_CELLS = 2  # 16 pixels

@@ -1,26 +1,24 @@
 """From a dataset to a folder that `load` opens as an MBST tracker."""
 
 import copy
-import json
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import tomlkit
 import torch
 import torch.distributed as distributed
 from torch import nn
 from tqdm import tqdm
 
 from ..errors import InputError
-from ..files import PathLike, refuse_overwrite, write_text
-from ..options import FORMAT
-from ..setups import FOLDER_SETTINGS, load
+from ..files import PathLike
+from ..setups import load
 from ..siamfc.backbones import AlexNet, Network
 from .clusters import cluster
+from .crops import CropCache, track_name
+from .folder import check_folder, checkpoint_names, progress_file, write_description
 from .loop import fit, rank, wait_for_all
 from .schedules import CONTEXT, SCHEDULES, Schedule
 from .tracks import read_tracks
@@ -46,9 +44,9 @@ def train(
         classifier: the backbone of the untrained classification branch, or None for no such branch.
         weights: a SiamFC checkpoint to start from. Otherwise the start is random, at `width` of the paper's.
     """
-    folder = Path(output)
-    names = ["general.pth", *(f"context-{index}.pth" for index in range(clusters))]
-    refuse_overwrite([folder / name for name in names], [Path(weights) if weights else None])
+    folder = Path(output).expanduser()
+    names = checkpoint_names(clusters)
+    check_folder(folder, clusters, weights)
     if schedule.frozen_epochs and weights is None:
         raise InputError(
             "This schedule freezes pretrained layers at first, so it needs `weights` to start from."
@@ -60,12 +58,14 @@ def train(
         general = (
             load("builtin", weights=weights, device=chosen).net if weights else _fresh(width, seed).to(chosen)
         )
+        crops = CropCache(folder / "crops", in_use=progress_file(folder / names[0]).exists())
+        wait_for_all()  # every process must see the folder as it was before any of them writes
         with ThreadPoolExecutor(workers + 1) as pool:
             mine = tracks[rank() :: int(os.environ.get("WORLD_SIZE", 1))]
-            cropping = pool.map(lambda track: track.cached(folder / "crops"), mine)
+            cropping = pool.map(crops.update, mine)
             list(tqdm(cropping, "cropping", len(mine), unit="track", disable=True if rank() else None))
         wait_for_all()
-        files = [track.cached(folder / "crops") for track in tracks]
+        files = [crops.file_of(track) for track in tracks]
         fit(general, files, schedule, [seed], folder / names[0], workers, recolour=True)
         # Every process must cluster, and go on from, the same batch-norm statistics.
         general = load("builtin", weights=folder / names[0], device=chosen).net
@@ -73,14 +73,7 @@ def train(
         for index, group in enumerate(groups, start=1):
             fit(copy.deepcopy(general), group, context, [seed, index], folder / names[index], workers)
     if rank() == 0:
-        branches: list[dict[str, Any]] = [{"name": "builtin", "weights": name} for name in names]
-        branches += [{"name": "builtin", "config": {"backbone": classifier}}] if classifier else []
-        members = {
-            name: [file.stem.rpartition("-")[0] for file in group]
-            for name, group in zip(names[1:], groups, strict=True)
-        }
-        write_text(folder / "clusters.json", json.dumps({"format": FORMAT, "clusters": members}, indent=1))
-        write_text(folder / FOLDER_SETTINGS, tomlkit.dumps({"format": FORMAT, "branches": branches}))
+        write_description(folder, [list(map(track_name, group)) for group in groups], classifier)
 
 
 def _fresh(width: float, seed: int) -> Network:
