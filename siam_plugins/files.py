@@ -118,7 +118,7 @@ def check_output(path: PathLike | None, kind: Kind) -> None:
         raise InputError(f"Cannot write {file}: name the {kind.name} {choice}.")
     if not file.exists():
         return
-    with suppress(ValueError):
+    with suppress(ValueError, LookupError, TypeError, AttributeError):  # a stranger's file may hold anything
         if file.is_file() and (file.stat().st_size == 0 or kind.recognises(file)):
             return
     raise InputError(

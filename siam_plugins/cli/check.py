@@ -7,7 +7,7 @@ from ..errors import SiamError
 from ..evaluation import checks
 from ..evaluation.runs import use_threads
 from ..evaluation.workers import describe
-from ..files import refuse_overwrite
+from ..files import check_output, refuse_overwrite
 from ..setups import Setup
 from .common import PATH, input_files, tracker_options
 
@@ -23,6 +23,7 @@ def command(
 ) -> None:
     """Check a tracker in CI. Exit status: 0 passed, 1 regression, 2 could not run."""
     refuse_overwrite([record, junit], [against, *input_files(setup)])
+    check_output(junit, checks.JUNIT)
     use_threads(threads or torch.get_num_threads())
     try:
         outcomes = checks.run_checks(

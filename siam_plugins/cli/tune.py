@@ -5,10 +5,13 @@ import click
 import tomlkit
 
 from ..evaluation import read_dataset, tuning
-from ..files import refuse_overwrite, write_text
+from ..files import MARK, Kind, check_output, opens_with, refuse_overwrite, write_text
 from ..options import FORMAT
 from ..setups import Setup
 from .common import PATH, assignment, echo_outcome, input_files, parsed, running_options, tracker_options
+
+_HEADING = f"# {MARK} tune, which replaces this file while it starts with this line.\n"
+_TUNED = Kind("settings file", (".toml",), opens_with(_HEADING.replace("\n", "")))
 
 
 @click.command("tune")
@@ -36,7 +39,8 @@ def command(
         return
     write = write or running["output"] / "tuned.toml"
     refuse_overwrite([write], input_files(setup))
+    check_output(write, _TUNED)
     best, held_out = tuning.tune(sequences, setup, trials, progress=True, **running)
-    write_text(write, tomlkit.dumps({"format": FORMAT, **best.as_tables()}))
+    write_text(write, _HEADING + tomlkit.dumps({"format": FORMAT, **best.as_tables()}))
     click.echo(f"Wrote {write}. Use it with --settings. On the sequences that were not searched on:")
     echo_outcome(held_out)

@@ -17,13 +17,14 @@ from .. import clip
 from ..boxes import context_side, to_pose
 from ..engines.runner import tensors_in
 from ..errors import InputError
-from ..files import PathLike, check_format, read_text, write_text
+from ..files import Kind, PathLike, check_format, json_with, read_text, write_text
 from ..hosting.registry import find_adapter
 from ..setups import source_files, weights_hash
 from ..tracking.recording import RecordingBranch
 from ..version import __version__
 
 FORMAT = 1
+KIND = Kind("baseline", (".json",), json_with("format", "trackers"))
 _EVERY = 5
 _PROJECTIONS = 8
 # Root-mean-square differences relative to a tensor's spread. Another OpenCV build may round a crop

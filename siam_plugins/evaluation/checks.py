@@ -17,7 +17,7 @@ from ..boxes import Array, iou
 from ..driver import Driver
 from ..engines.runner import disagreement, tensors_in, tolerance
 from ..errors import InputError
-from ..files import PathLike, write_text
+from ..files import Kind, PathLike, check_output, opens_with, write_text
 from ..hosting.registry import find_adapter, stock_copy
 from ..setups import weights_hash
 from ..tracking.recording import RecordingBranch
@@ -26,6 +26,7 @@ from . import baseline
 from .workers import describe
 
 _FRAMES = 12
+JUNIT = Kind("JUnit report", (".xml",), opens_with('<testsuites><testsuite [^>]*name="siam-plugins"'))
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,7 @@ def run_checks(
         against: a baseline to compare with.
         record: where to store a new baseline, which happens only if nothing failed.
     """
+    check_output(record, baseline.KIND)
     trackers = tuple(
         host
         for each in trackers
