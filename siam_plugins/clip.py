@@ -1,14 +1,22 @@
-"""A rendered, labelled clip. It is drawn with NumPy alone, so it is the same on every machine."""
+"""Rendered, labelled footage. It is drawn with NumPy alone, so it is the same on every machine."""
 
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .boxes import Array, to_box
 
 WIDTH, HEIGHT, LENGTH = 480, 320, 150
 _WALL = slice(190, 330)
 _RED = (40, 40, 220)
+# For each scene: the target's shell at the start and at the end, and the look-alike's.
+_SHELLS = (
+    (_RED, (40, 100, 220), (150, 40, 200)),
+    ((40, 200, 235), (90, 170, 235), (40, 215, 170)),
+    ((220, 120, 40), (220, 70, 90), (210, 170, 60)),
+)
+SCENES = len(_SHELLS)
 
 
 def _texture(seed: int, shape: tuple[int, int], grain: int) -> Array:
@@ -25,11 +33,15 @@ def _ground(shape: tuple[int, int]) -> Array:
     return ((60, 105, 70) + 55 * _texture(1, shape, 40) + 30 * _texture(2, shape, 5)).astype(np.uint8)
 
 
-def _paint_beetle(
-    frame: Array, centre: tuple[float, float], radius: float, shell: tuple[int, int, int]
-) -> None:
+def _wall(shape: tuple[int, int]) -> Array:
+    return (105 + 60 * _texture(3, shape, 9).mean(axis=2, keepdims=True)).astype(np.uint8)
+
+
+def _paint_beetle(frame: Array, centre: ArrayLike, radii: ArrayLike, shell: ArrayLike) -> None:
+    """`radii` is one number, or one across and one down."""
+    (centre_x, centre_y), (across, down) = np.asarray(centre), np.broadcast_to(radii, 2)
     rows, columns = np.ogrid[: frame.shape[0], : frame.shape[1]]
-    x, y = (columns - centre[0]) / radius, (rows - centre[1]) / radius
+    x, y = (columns - centre_x) / across, (rows - centre_y) / down
     body = x**2 + y**2 < 1
     frame[body] = shell
     frame[body & ((y < -0.55) | (np.abs(x) < 0.06))] = (20, 20, 20)
@@ -44,8 +56,7 @@ def render() -> Iterator[tuple[Array, Array]]:
     A red beetle grows, passes a yellow one, goes behind a wall and comes out on the other side.
     """
     shape = (HEIGHT, WIDTH)
-    ground = _ground(shape)
-    wall = (105 + 60 * _texture(3, shape, 9).mean(axis=2, keepdims=True)).astype(np.uint8)
+    ground, wall = _ground(shape), _wall(shape)
     for time in np.linspace(0, 1, LENGTH):
         frame = ground.copy()
         centre, radius = (50 + 385 * time, 165 + 65 * np.sin(7 * time)), 19 + 6 * time
@@ -53,6 +64,29 @@ def render() -> Iterator[tuple[Array, Array]]:
         _paint_beetle(frame, centre, radius, _RED)
         frame[:, _WALL] = wall[:, _WALL]
         box = to_box((*centre, 2 * radius, 2 * radius))
+        yield frame, box * np.nan if _WALL.start < centre[0] < _WALL.stop else box
+
+
+def scene(number: int) -> Iterator[tuple[Array, Array]]:
+    """One of `SCENES` short scenes that give every part of a wrapper work to do. It yields as `render` does.
+
+    A fast beetle changes its size, shape and colour, and crosses a look-alike. It stays behind a wall for
+    some frames, and returns far from where it left.
+    """
+    shape, (first, last, rival) = (HEIGHT, WIDTH), np.array(_SHELLS[number])
+    ground, wall = np.roll(_ground(shape), 70 * number, axis=0), _wall(shape)
+    leaves_at, returns_at = ((110, 250), (230, 80), (90, 220))[number]
+    for index in range(40):
+        frame, time = ground.copy(), index / 39
+        radii = (17 + 2 * number) * (1 + time * np.array((0.35, 0.1)))
+        if index < 26:
+            centre = 40 + 8.3 * index, leaves_at + 25 * np.sin(index / 4 + number)
+        else:
+            centre = 105 + 8.3 * index, returns_at + 20 * np.sin(index / 4)
+        _paint_beetle(frame, (190 - 7 * index, leaves_at + 60 - 4.5 * index), 18 + 2 * number, rival)
+        _paint_beetle(frame, centre, radii, first + time * (last - first))
+        frame[:, _WALL] = wall[:, _WALL]
+        box = to_box((*centre, *2 * radii))
         yield frame, box * np.nan if _WALL.start < centre[0] < _WALL.stop else box
 
 

@@ -46,7 +46,7 @@ def backbone(colour):
     opposites[1:] *= colour
     measure = nn.Conv2d(3, 8, 7, stride=4)
     measure.weight.data = torch.cat([opposites, -opposites])[..., None, None].repeat(1, 1, 7, 7) / (49 * 128)
-    measure.bias.data = -128 * measure.weight.data.sum((1, 2, 3))
+    measure.bias.data = torch.tensor([-1.0, 0, 0, 0, 1, 0, 0, 0])  # mid-grey gives zero in every channel
     return nn.Sequential(measure, nn.BatchNorm2d(8), nn.ReLU())
 
 
