@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from ..evaluation import evaluate, read_dataset, report, tables
-from ..evaluation.result_files import write_results
+from ..evaluation.metrics import RULES
+from ..evaluation.result_files import check_outputs, write_results
 from ..setups import Setup
 from .common import echo_outcome, echo_table, running_options, tracker_options
 
@@ -18,6 +19,7 @@ from .common import echo_outcome, echo_table, running_options, tracker_options
     default="stock",
     help='"off" runs the host\'s own algorithm compiled, which is sooner done.',
 )
+@click.option("--scoring", type=click.Choice(RULES), help="One rule for all. [default: each benchmark's own]")
 @click.option("--details", is_flag=True, help="Also print each sequence and attribute.")
 def command(
     dataset: Path,
@@ -33,9 +35,9 @@ def command(
     report.check_installed()
     first = setup.stock() if baseline == "stock" else setup.stock().with_options(preset="off")
     variants = {baseline: first, "wrapped": setup}
-    evaluation = evaluate(
-        read_dataset(dataset, subset, max_frames), variants, output, progress=True, **running
-    )
+    sequences = read_dataset(dataset, subset, max_frames)
+    check_outputs(output, variants, sequences)
+    evaluation = evaluate(sequences, variants, output, progress=True, **running)
     write_results(evaluation, output)
     if evaluation.truth:
         report.write_report(evaluation, output / "report.html", dataset.resolve().name)
@@ -47,4 +49,6 @@ def command(
         f"Wrote {output / ('report.html' if evaluation.truth else 'results')} and {output / 'summary.json'}.",
         err=True,
     )
+    if set(evaluation.rules.values()) - {"visible"}:
+        click.echo(f"Scoring rule: {', '.join(sorted(set(evaluation.rules.values())))}.", err=True)
     echo_outcome(evaluation)

@@ -12,6 +12,7 @@ from ..boxes import Array
 from ..errors import InputError
 from ..files import read_text
 from ..video import natural_order
+from .masks import run_length_box
 
 Columns: TypeAlias = dict[str, Array]
 Row: TypeAlias = tuple[int, list[str]]  # a line's number and its cells
@@ -43,16 +44,16 @@ _BOX_FORMS = (
 )
 _NUMBER = re.compile(r"[-+]?(?:[\d.,]*\d[.]?(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _MASK = re.compile(r"m-?\d+(?:,-?\d+){3}(?:,\d+)*")
-_MOST_MASK_PIXELS = 100_000_000
 
 
 def read_columns(path: Path, names: Sequence[str] = ()) -> Columns:
     """The columns by role. `names` are those of a benchmark whose files have no header."""
     titles: list[str] = []
     rows: list[Row] = []
-    for number, line in enumerate(read_text(path, "label").splitlines(), start=1):
+    lines = read_text(path, "label").splitlines()
+    for number, line in enumerate(lines, start=1):
         if _MASK.fullmatch(line.strip()):
-            line = _mask_box(line.strip(), f"{path}, line {number}")
+            line = ",".join(map(str, run_length_box(line.strip(), f"{path}, line {number}")))
         cells = _cells(line)
         if not any(cells) or re.fullmatch(r"sep=.", line):
             continue
@@ -62,6 +63,8 @@ def read_columns(path: Path, names: Sequence[str] = ()) -> Columns:
             rows.append((number, cells))
     if not rows:
         raise InputError(f"{path} holds no boxes.")
+    if any(";" in line for line in lines):  # where decimals have commas, thousands have points
+        _refuse_thousands(rows, ".", path)
     names = _header(titles, rows[0][1], path) or names
     return _named(rows, names, path) if names else _unnamed(rows, path)
 
@@ -203,17 +206,19 @@ def _check_polygons(corners: Array, path: Path) -> None:
         )
 
 
-def _numbers(rows: list[Row], path: Path) -> list[list[float]]:
-    """A comma that is still inside a cell is a decimal comma, unless it may separate thousands."""
-    commas = [(number, cell) for number, cells in rows for cell in cells if "," in cell]
-    if commas and (
-        any("." in cell for _, cells in rows for cell in cells)
-        or all(re.fullmatch(r"-?[1-9],\d{3}", cell) for _, cell in commas)
-    ):
+def _refuse_thousands(rows: list[Row], mark: str, path: Path) -> None:
+    marked = [(number, cell) for number, cells in rows for cell in cells if mark in cell]
+    has_both = mark == "," and marked and any("." in cell for _, cells in rows for cell in cells)
+    if has_both or (marked and all(re.fullmatch(rf"-?[1-9][{mark}]\d{{3}}", cell) for _, cell in marked)):
         raise InputError(
-            f"{path}, line {commas[0][0]}: the comma in {commas[0][1]!r} may separate thousands or decimals. "
-            "Use decimal points and no thousands separator."
+            f"{path}, line {marked[0][0]}: the {mark!r} in {marked[0][1]} may mark thousands or decimals. "
+            "Separate columns with commas, and use decimal points and no thousands separator."
         )
+
+
+def _numbers(rows: list[Row], path: Path) -> list[list[float]]:
+    """A comma that is still inside a cell is a decimal comma."""
+    _refuse_thousands(rows, ",", path)
     values = []
     for number, cells in rows:
         try:
@@ -236,21 +241,3 @@ def polygon_box(corners: Array) -> list[float]:
         return [np.nan] * 4
     size = np.sqrt(area / extent.prod()) * extent + 1
     return [*corners.mean(axis=0) - size / 2, *size]
-
-
-def mask_box(mask: Array) -> list[float]:
-    """The smallest box that holds a mask's pixels, or NaN for an empty mask."""
-    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    if not len(rows):
-        return [np.nan] * 4
-    return [columns[0], rows[0], columns[-1] - columns[0] + 1, rows[-1] - rows[0] + 1]
-
-
-def _mask_box(line: str, where: str) -> str:
-    """VOT writes a mask as m, the box of a patch, and the lengths of its runs of 0 and 1, row by row."""
-    x, y, width, height, *runs = map(int, line[1:].split(","))
-    if min(width, height) < 0 or not sum(runs) <= width * height <= _MOST_MASK_PIXELS:
-        raise InputError(f"{where}: {sum(runs)} pixels do not make a mask of {width}x{height}.")
-    pixels = np.zeros(width * height, bool)
-    pixels[: sum(runs)] = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-    return ",".join(map(str, np.add(mask_box(pixels.reshape(height, width)), (x, y, 0, 0))))

@@ -102,6 +102,7 @@ def read_labels(
     if "id" in columns:  # where a scene is labelled but the target has no row, it has left the scene
         scene = np.setdiff1d(_frame_indices(columns, frames, path), numbers)
         labels.labelled[scene[(scene > numbers.min()) & (scene < numbers.max())]] = True
+    labels.labelled[: labels.visible.argmax()] = False  # a run starts once the target has appeared
     return labels
 
 

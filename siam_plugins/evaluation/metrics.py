@@ -1,4 +1,4 @@
-"""Benchmark metrics, by the rules of the got10k toolkit."""
+"""Benchmark metrics, each by the rule of the benchmark's own toolkit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,66 +6,94 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..boxes import Array, iou, to_pose
-from .labels import Labels
+from .labels import Labels, is_visible
+from .runs import Run
 
 OVERLAPS = np.linspace(0, 1, 21)
 DISTANCES = np.arange(51)
-NORMALISED_DISTANCES = np.linspace(0, 0.5, 51)
 _RESAMPLES = 10_000
+
+RULES = ("visible", "otb", "trackingnet")
+# These toolkits all descend from OTB's.
+_OTB_FAMILY = ("otb", "uav123", "uavdt", "visdrone", "lasot")
+
+
+def rule_of(benchmark: str | None) -> str:
+    return "otb" if benchmark in _OTB_FAMILY else "trackingnet" if benchmark == "trackingnet" else "visible"
 
 
 @dataclass(frozen=True)
 class Curves:
-    """The share of `frames` that pass each threshold, and GOT-10k's overlaps."""
+    """One start on one sequence.
+
+    Attributes:
+        success, precision: the share of frames that pass each of `OVERLAPS` and `DISTANCES`.
+        scores: the figures that are read from such curves.
+        overlaps: what GOT-10k's AO and SR are made from.
+    """
 
     success: Array
     precision: Array
-    normalised_precision: Array
+    scores: dict[str, float]
     overlaps: Array
     speeds: Array
-    frames: int
 
 
-def measure(boxes: Array, labels: Labels, seconds: Array, frame_size: Sequence[int]) -> Curves:
-    """`boxes` is (frames, 4). Only the frames in which the target is visible count."""
-    truth, labelled = labels.boxes, labels.visible
-    boxes = np.concatenate([truth[:1], boxes[1:]])
-    found, wanted = boxes[labelled], truth[labelled]
-    offsets = to_pose(found)[:, :2] - to_pose(wanted)[:, :2]
-    distances = np.sqrt((offsets**2).sum(axis=1))
-    normalised = np.sqrt(((offsets / np.maximum(1, wanted[:, 2:])) ** 2).sum(axis=1))
-    overlaps = iou(_clipped(boxes, frame_size), _clipped(truth, frame_size))
+def measure(runs: Sequence[tuple[Run, Labels]], rule: str) -> Curves:
+    """The frames of the runs from all anchors are pooled, which weights each run by its length."""
+    errors = np.concatenate([_errors(run, labels, rule) for run, labels in runs], axis=1)
+    overlaps, distances, normalised = errors[..., None]
+    success, precision = (overlaps > OVERLAPS).mean(axis=0), (distances <= DISTANCES).mean(axis=0)
+    if rule == "trackingnet":  # each figure is the area under a curve of 21 points
+        area = _area((normalised <= np.linspace(0, 0.5, 21)).mean(axis=0))
+        figures = _area(success), _area((distances <= np.linspace(0, 50, 21)).mean(axis=0)), area, area
+    else:
+        curve = (normalised <= DISTANCES / 100).mean(axis=0)
+        figures = success.mean(), precision[20], curve[20], curve.mean()
+    names = "auc", "precision", "normalised_precision", "normalised_precision_auc"
+    seconds = np.concatenate([run.seconds for run, _ in runs])
     return Curves(
-        success=(iou(found, wanted)[:, None] > OVERLAPS).mean(axis=0),
-        precision=(distances[:, None] <= DISTANCES).mean(axis=0),
-        normalised_precision=(normalised[:, None] <= NORMALISED_DISTANCES).mean(axis=0),
-        overlaps=overlaps[1:][labelled[1:]],
-        speeds=1 / seconds[seconds > 0],
-        frames=len(found),
+        success,
+        precision,
+        dict(zip(names, figures, strict=True)),
+        np.concatenate([_clipped_overlaps(run, labels) for run, labels in runs]),
+        1 / seconds[seconds > 0],
     )
 
 
-def pooled(runs: Sequence[Curves]) -> Curves:
-    """The runs from each anchor of one sequence as one, weighted by their length."""
-    lengths = [run.frames for run in runs]
-    return Curves(
-        success=np.average([run.success for run in runs], 0, lengths),
-        precision=np.average([run.precision for run in runs], 0, lengths),
-        normalised_precision=np.average([run.normalised_precision for run in runs], 0, lengths),
-        overlaps=np.concatenate([run.overlaps for run in runs]),
-        speeds=np.concatenate([run.speeds for run in runs]),
-        frames=sum(lengths),
-    )
+def _errors(run: Run, labels: Labels, rule: str) -> Array:
+    """(3, frames that count): the overlap, and the centre's error in pixels and in target sizes."""
+    boxes, truth = np.concatenate([labels.written[:1], np.array(run.boxes)[1:]]), labels.written
+    if rule == "otb":  # a result that is no box is replaced by the one before it
+        boxes = boxes[np.maximum.accumulate(np.arange(len(boxes)) * is_visible(boxes))]
+    if rule == "trackingnet":
+        boxes, truth = boxes.round(), truth.round()
+    offsets = to_pose(boxes)[:, :2] - to_pose(truth)[:, :2]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lengths = np.linalg.norm([offsets, offsets / truth[:, 2:]], axis=2)
+    errors = np.stack([iou(boxes, truth), *lengths])
+    if rule == "otb":
+        # A label with a number that is not above 0 fails every overlap and passes every distance.
+        errors[:, ~(truth > 0).all(axis=1)] = -1
+        errors[:, labels.hidden] = np.nan  # LaSOT's absent frames fail both
+    return errors[:, labels.visible if rule == "visible" else labels.labelled]
+
+
+def _clipped_overlaps(run: Run, labels: Labels) -> Array:
+    overlaps = iou(_clipped(np.array(run.boxes), run.frame_size), _clipped(labels.boxes, run.frame_size))
+    return np.asarray(overlaps[1:][labels.visible[1:]])
+
+
+def _area(curve: Array) -> float:
+    return float((curve[1:] + curve[:-1]).mean() / 2)
 
 
 def summarise(runs: Sequence[Curves]) -> dict[str, float]:
-    """Curves are averaged over runs. AO and SR pool all frames, as GOT-10k does."""
+    """Curves' scores are averaged over runs. AO and SR pool all frames, as GOT-10k does."""
     overlaps = np.concatenate([run.overlaps for run in runs])
     overlaps = overlaps if overlaps.size else np.zeros(1)
     return {
-        "auc": float(np.mean([run.success for run in runs])),
-        "precision": float(np.mean([run.precision[20] for run in runs])),
-        "normalised_precision": float(np.mean([run.normalised_precision for run in runs])),
+        **{name: float(np.mean([run.scores[name] for run in runs])) for name in runs[0].scores},
         "ao": float(overlaps.mean()),
         "sr50": float((overlaps > 0.5).mean()),
         "sr75": float((overlaps > 0.75).mean()),

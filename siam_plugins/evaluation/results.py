@@ -1,6 +1,7 @@
 """The outcome of an evaluation: its runs, their scores, and how each variant compares with the baseline."""
 
 from dataclasses import asdict, dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from ..boxes import Array, iou
 from ..setups import Setup
 from ..version import __version__
-from .metrics import Curves, Difference, auroc, measure, paired_difference, pooled, summarise
+from .metrics import Curves, Difference, auroc, measure, paired_difference, rule_of, summarise
 from .runs import Run
 from .sequences import Segment, Sequence
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Evaluation:
     """Scores cover the sequences that every variant finished. The first variant is the baseline.
 
     Attributes:
+        scoring: the rule for every sequence, in place of that of its benchmark.
         segments: what each sequence's runs cover. There is one segment for each anchor.
         runs: by variant, sequence name and run number, which is `segment * starts + start`.
         failures: why each failed sequence is in no score.
@@ -31,6 +33,7 @@ class Evaluation:
     sequences: list[Sequence]
     starts: int
     anchors: int | None = None
+    scoring: str | None = None
     segments: dict[str, list[Segment]] = field(default_factory=dict)
     runs: dict[tuple[str, str, int], Run] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -50,16 +53,25 @@ class Evaluation:
     def finished(self) -> list[Sequence]:
         return [sequence for sequence in self.sequences if sequence.name not in self.failures]
 
+    @property
+    def rules(self) -> dict[str, str]:
+        """The rule that scores each sequence."""
+        return {
+            each.name: self.scoring or rule_of(each.benchmark)
+            for each in self.finished
+            if each.name in self.truth
+        }
+
     def scored(self) -> "Evaluation":
-        for name in (sequence.name for sequence in self.finished):
-            labelled = self.segments[name][0].labels.labelled
-            if len(labelled) > 1 and not labelled[1:].any():  # a test split withholds its labels
-                continue
-            self.truth[name] = self.segments[name][0].boxes
-            for variant in self.variants:
-                curves = [self._measured(*place) for place in self.places(variant, [name])]
-                for start in range(self.starts):
-                    self.curves[variant, name, start] = pooled(curves[start :: self.starts])
+        for sequence in self.finished:
+            if not self.segments[sequence.name][0].withheld:
+                self.truth[sequence.name] = self.segments[sequence.name][0].boxes
+        for (name, rule), variant in product(self.rules.items(), self.variants):
+            runs = [
+                (self.runs[place], self.segment(*place[1:]).labels) for place in self.places(variant, [name])
+            ]
+            for start in range(self.starts):
+                self.curves[variant, name, start] = measure(runs[start :: self.starts], rule)
         return self
 
     def places(self, variant: str, names: list[str] | None = None) -> list[tuple[str, str, int]]:
@@ -80,7 +92,7 @@ class Evaluation:
         ]
 
     def scores(self, variant: str, names: list[str] | None = None) -> dict[str, float]:
-        """auc, precision, normalised_precision, ao, sr50 and sr75 from 0 to 1, and fps."""
+        """auc, precision, normalised_precision and its _auc, ao, sr50 and sr75 from 0 to 1, and fps."""
         return summarise(self.curves_of(variant, names))
 
     def gains(self, variant: str, names: list[str] | None = None) -> dict[str, float]:
@@ -141,8 +153,9 @@ class Evaluation:
                 }
         head = {"format": FORMAT, "version": __version__, "starts": self.starts, "baseline": self.baseline}
         extent = {"scored_sequences": len(self.truth), "max_frames": self.max_frames, "anchors": self.anchors}
-        return {**head, **extent, "failures": self.failures, "variants": variants}
-
-    def _measured(self, variant: str, name: str, number: int) -> Curves:
-        run, labels = self.runs[variant, name, number], self.segment(name, number).labels
-        return measure(np.array(run.boxes), labels, np.array(run.seconds), run.frame_size)
+        segments = {
+            name: [[segment.numbers[0], segment.numbers[-1]] for segment in each]
+            for name, each in self.segments.items()
+        }
+        covered = {"rules": self.rules, "segments": segments, "failures": self.failures}
+        return {**head, **extent, **covered, "variants": variants}

@@ -1,21 +1,20 @@
 """`evaluate`: run several variants of a tracker on a dataset, reusing what is already stored."""
 
-import hashlib
-import json
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..files import PathLike, sha256
+from ..errors import InputError, unknown
+from ..files import PathLike
 from ..options import check_number
-from ..setups import HostSpec, Setup, host_fingerprint
-from ..version import __version__
+from ..setups import Setup
 from .datasets import read_dataset
+from .fingerprints import OWN_SOURCE, digest, footage_fingerprint, setup_fingerprints
+from .metrics import RULES
 from .results import Evaluation
 from .runs import Run, Task
 from .sequences import Sequence
@@ -33,6 +32,7 @@ def evaluate(
     ray_address: str | None = None,
     progress: bool = False,
     anchors: int | None = None,
+    scoring: str | None = None,
 ) -> Evaluation:
     """Track every sequence with every variant. A sequence that fails is listed in the result's `failures`.
 
@@ -44,6 +44,7 @@ def evaluate(
         jobs: processes, each with `threads` threads. With GPUs, they take one each in turn.
         ray_address: run on this Ray cluster instead. Its nodes must see the same paths.
         anchors: also start every so many frames, and run towards the further end of the sequence.
+        scoring: "visible", "otb" or "trackingnet", in place of the rule of each sequence's own benchmark.
     """
     for name, value in (("starts", starts), ("jobs", jobs), ("threads", threads)):
         check_number(name, value, 1, 1000, whole=True)
@@ -51,14 +52,21 @@ def evaluate(
     if anchors is not None:
         check_number("anchors", anchors, 1, whole=True)
     sequences = dataset if isinstance(dataset, list) else read_dataset(dataset)
+    if scoring not in (None, *RULES):
+        raise unknown("scoring", scoring, RULES)
+    if not sequences:
+        raise InputError("There are no sequences to evaluate.")
+    for name, count in Counter(sequence.name for sequence in sequences).items():
+        if count > 1:
+            raise InputError(f"{count} sequences are named {name}. Give each its own name.")
     variants = {"stock": setups.stock(), "wrapped": setups} if isinstance(setups, Setup) else dict(setups)
-    fingerprints = _fingerprints(variants)
+    fingerprints = setup_fingerprints(variants)
     store = Path(output) / "runs"
     store.mkdir(parents=True, exist_ok=True)
 
-    evaluation = Evaluation(variants, sequences, starts, anchors)
+    evaluation = Evaluation(variants, sequences, starts, anchors, scoring)
     tasks, files = [], {}
-    footage_hash = cache(_footage_hash)  # the targets of a scene share their footage
+    footage_hash = cache(footage_fingerprint)  # the targets of a scene share their footage
     for sequence in sequences:
         name = sequence.name
         try:
@@ -70,29 +78,18 @@ def evaluate(
             continue
         for (variant, setup), (anchor, segment) in product(variants.items(), enumerate(segments)):
             data = [footage, segment.boxes[0].tolist(), segment.numbers, name]
-            key = [__version__, fingerprints[variant], setup.triplet, setup.selection, data, threads]
+            key = [OWN_SOURCE, fingerprints[variant], setup.triplet, setup.selection, data, threads]
             missing = []
             for start in range(starts):
                 place = (variant, name, anchor * starts + start)
-                files[place] = store / f"{_digest([key, start, seed if start else 0])}.json"
+                files[place] = store / f"{digest([key, start, seed if start else 0])}.json"
                 if run := Run.load(files[place]):
                     evaluation.runs[place] = run
                 else:
                     missing.append(start)
             if missing:
-                tasks.append(
-                    Task(
-                        name,
-                        segment,
-                        anchor,
-                        variant,
-                        setup,
-                        fingerprints[variant],
-                        tuple(missing),
-                        seed,
-                        threads,
-                    )
-                )
+                running = (fingerprints[variant], tuple(missing), seed, threads)
+                tasks.append(Task(name, segment, anchor, variant, setup, *running))
 
     def work(task: Task) -> int:
         return len(task.segment) * len(task.starts)
@@ -110,33 +107,3 @@ def evaluate(
                     evaluation.runs[place] = run
             bar.update(work(task))
     return evaluation.scored()
-
-
-def _fingerprints(variants: Mapping[str, Setup]) -> dict[str, str]:
-    """Builds and wraps each tracker, so that a mistake in it stops the evaluation before it starts."""
-    built: dict[str, tuple[Any, dict[str, Any]]] = {}
-
-    def host_of(spec: HostSpec) -> tuple[Any, dict[str, Any]]:
-        if repr(spec) not in built:
-            host = spec.build()
-            files = [sha256(file) for file in spec.files]
-            built[repr(spec)] = host, {"name": spec.name, "files": files, **host_fingerprint(host)}
-        return built[repr(spec)]
-
-    fingerprints = {}
-    for name, setup in variants.items():
-        hosts, prints = zip(*map(host_of, setup.hosts), strict=True)
-        setup.wrap(list(hosts))
-        fingerprints[name] = _digest(prints)
-    return fingerprints
-
-
-def _footage_hash(files: Any) -> str:
-    """A video by its content. Images by size and time of change, since a benchmark has millions."""
-    if len(files) == 1:
-        return sha256(files[0])
-    return _digest([(file.name, (found := file.stat()).st_size, found.st_mtime_ns) for file in files])
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:32]

@@ -13,10 +13,12 @@ import torch
 
 from ..boxes import Array
 from ..driver import Driver
+from ..errors import InputError
 from ..files import check_format, write_text
 from ..hosting.registry import stock_copy
 from ..setups import Setup
 from ..video import Video
+from .fingerprints import OWN_SOURCE
 from .sequences import Segment
 
 FORMAT = 1
@@ -76,6 +78,11 @@ class Task:
     starts: tuple[int, ...]
     seed: int
     threads: int
+    source: str = OWN_SOURCE
+
+    @property
+    def may_use_gpu(self) -> bool:
+        return any(str(host.device or "cuda").startswith("cuda") for host in self.setup.hosts)
 
 
 def first_box(label: Array, name: str, start: int, seed: int) -> Array:
@@ -92,6 +99,8 @@ def use_threads(threads: int) -> None:
 
 
 def perform(task: Task) -> dict[int, Run]:
+    if task.source != OWN_SOURCE:
+        raise InputError("A worker has other source code of siam-plugins than the process that started it.")
     segment, label = task.segment, task.segment.boxes[0]
     if isinstance(segment.footage, Video):
         segment = replace(segment, footage=replace(segment.footage, threads=task.threads))

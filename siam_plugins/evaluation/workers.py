@@ -48,7 +48,8 @@ def _here(tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
 def _on_processes(tasks: Sequence[Task], jobs: int) -> Iterator[tuple[Task, Outcome]]:
     context = multiprocessing.get_context("spawn")
     numbers, stop = context.Value("i", 0), context.Event()
-    with ProcessPoolExecutor(min(jobs, len(tasks)), context, _start_worker, (numbers, stop)) as pool:
+    gpus = any(task.may_use_gpu for task in tasks)
+    with ProcessPoolExecutor(min(jobs, len(tasks)), context, _start_worker, (numbers, stop, gpus)) as pool:
         try:
             yield from _collected({pool.submit(_attempt, task): task for task in tasks})
         except BaseException:
@@ -56,10 +57,10 @@ def _on_processes(tasks: Sequence[Task], jobs: int) -> Iterator[tuple[Task, Outc
             raise
 
 
-def _start_worker(numbers: Any, stop: Any) -> None:
+def _start_worker(numbers: Any, stop: Any, gpus: bool) -> None:
     with numbers.get_lock():
         number, numbers.value = numbers.value, numbers.value + 1
-    if torch.cuda.is_available():
+    if gpus and torch.cuda.is_available():
         torch.cuda.set_device(number % torch.cuda.device_count())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent: Any = multiprocessing.parent_process()
@@ -76,9 +77,10 @@ def _on_ray(tasks: Sequence[Task], address: str) -> Iterator[tuple[Task, Outcome
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     ray = require("ray", "ray")
     with nullcontext() if ray.is_initialized() else ray.init(address=address, log_to_driver=False):
-        gpus = 1 if ray.cluster_resources().get("GPU") else 0
-        remote = ray.remote(num_cpus=tasks[0].threads, num_gpus=gpus, max_calls=0)(_attempt)
-        yield from _collected({remote.remote(task).future(): task for task in tasks})
+        has_gpus = bool(ray.cluster_resources().get("GPU"))
+        remote = ray.remote(num_cpus=tasks[0].threads, max_calls=0)(_attempt)
+        started = (remote.options(num_gpus=int(has_gpus and task.may_use_gpu)).remote(task) for task in tasks)
+        yield from _collected({each.future(): task for each, task in zip(started, tasks, strict=True)})
 
 
 def _collected(futures: dict["Future[Outcome]", Task]) -> Iterator[tuple[Task, Outcome]]:

@@ -30,6 +30,8 @@ def read_tracks(root: Path, subset: str | None) -> list[Track]:
     else:
         tracks = []
         for sequence in read_dataset(root, subset or ("train" if (root / "train").is_dir() else None)):
+            if not (sequence.footage or sequence.label_file):
+                continue  # GOT-10k comes in parts, and each lists the sequences of all
             try:
                 tracks.append(Track(sequence.name, *sequence.read()))
             except InputError as error:
