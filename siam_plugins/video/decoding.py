@@ -36,10 +36,16 @@ class Place(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """`picture` is None for a lost frame. `entry` is given if decoding can start at this frame."""
+    """`picture` is None for a lost frame.
+
+    Attributes:
+        size: the video's own. A recorded call can change the size of its pictures as it goes.
+        entry: given if decoding can start at this frame.
+    """
 
     number: int
     picture: av.VideoFrame | None
+    size: tuple[int, int] = (0, 0)
     entry: Place | None = None
 
 
@@ -140,7 +146,9 @@ class Decoder:
                 fresh = picture.key_frame and picture.pict_type == av.video.frame.PictureType.I
                 if fresh := fresh and own >= max(damage, loss):
                     damage = loss = -1
-                yield Decoded(number + lost, picture, place if fresh and place.pts is not None else None)
+                yield Decoded(
+                    number + lost, picture, self.size, place if fresh and place.pts is not None else None
+                )
                 number, previous = number + lost + 1, place
                 given_up.update(passed if lost else ())
                 for key in passed:

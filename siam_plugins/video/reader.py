@@ -72,15 +72,14 @@ class Video(Footage):
     def numbered(self, start: int = 0, backward: bool = False) -> Generator[Frame, None, None]:
         if start < 0:
             raise self._no_such_frame(start)
-        reformatter, size, found = VideoReformatter(), None, False
+        reformatter, found = VideoReformatter(), False
         with closing(self._backward(start) if backward else self._decoded(start)) as frames:
-            for number, picture, _ in frames:
+            for number, picture, size, _ in frames:
                 if not (found := found or number == start):
                     continue
                 if picture is None:
                     yield Frame(number, None, True)
                     continue
-                size = size or self._size  # a recording of a call can change its size as it goes
                 yield Frame(number, self._image(picture, size, reformatter), picture.is_corrupt)
         if not found:
             raise self._no_such_frame(start)
@@ -89,11 +88,6 @@ class Video(Footage):
     def _survey(self) -> _Survey:
         status = self.path.stat()
         return _survey_of(self.path.resolve(), status.st_size, status.st_mtime_ns)
-
-    @property
-    def _size(self) -> tuple[int, int]:
-        with self._open() as decoder:
-            return decoder.size
 
     def _open(self) -> "closing[Decoder]":
         return closing(Decoder(self.path, self.threads))
@@ -115,7 +109,8 @@ class Video(Footage):
 
     def _backward(self, start: int) -> Generator[Decoded, None, None]:
         """Pictures decode only forwards, so a stretch is decoded, held, and given out from its end."""
-        width, height = self._size
+        with self._open() as decoder:
+            width, height = decoder.size
         stretch: deque[Decoded] = deque(maxlen=max(_BACKWARD_PIXELS // max(width * height, 1), 1))
         while start >= 0:
             with closing(self._decoded(start)) as frames:

@@ -14,8 +14,8 @@ from ..errors import InputError
 from ..files import MARK, Kind, check_output, replacing
 from .decoding import Decoder
 
-# Browsers play 4:2:0 only. AVI cannot hold B-frames in order, and they gain little at this speed.
-_H264 = "libx264", {"preset": "superfast", "crf": "20", "bf": "0"}
+# The fastest settings, since encoding slows tracking. They make no B-frames, which AVI cannot time.
+_H264 = "libx264", {"preset": "ultrafast", "crf": "23"}
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "28", "b": "0"}
 _CODECS = {".mp4": _H264, ".mov": _H264, ".mkv": _H264, ".avi": _H264, ".webm": _VP9}
 _BT601, _LIMITED_RANGE = 6, 1  # what the conversion from BGR gives, as FFmpeg numbers them
@@ -39,7 +39,7 @@ class VideoWriter:
 
     def write(self, frame: Array) -> None:
         height, width = frame.shape[:2]
-        if height % 2 or width % 2:  # 4:2:0 needs even sides, so the last row or column is repeated
+        if height % 2 or width % 2:  # browsers need 4:2:0, which needs even sides
             frame = cv2.copyMakeBorder(frame, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         picture = self._reformatter.reformat(av.VideoFrame.from_ndarray(frame, "bgr24"), format="yuv420p")
         picture.pts = self._count
