@@ -83,6 +83,14 @@ def test_each_identity_of_a_mot_scene_runs_from_its_first_clear_frame_to_its_las
     assert [each.numbers for each in seven.segments(3)] == [range(3, 8), range(7, 2, -1)]
 
 
+def test_a_file_with_frame_numbers_is_scored_on_the_frames_that_it_names(tmp_path):
+    numbered_frames(tmp_path / "a", 8)
+    (tmp_path / "a/gt.csv").write_text("frame,x,y,w,h\n0,,,,\n6,6,2,3,4\n2,2,2,3,4\n4,4,2,3,4\n")
+    (segment,) = read_dataset(tmp_path, max_frames=4)[0].segments()
+    assert segment.numbers == range(2, 6) and not segment.labels.absent.any()
+    np.testing.assert_array_equal(segment.boxes[:, 0], [2, np.nan, 4, np.nan])
+
+
 def test_real_mot15_scenes():
     found = {each.name: each for each in read_dataset(needs(SHARED / "data/crowds"))}
     assert len(found) == 29 and len({each.video for each in found.values()}) == 3

@@ -37,6 +37,7 @@ def read(tmp_path, text):
         "frame\tx\ty\tw\th\n0\t10\t20,5\t30\t40\n1\t11\t21\t31\t41,25\n2\t\t\t\t\n",
         ",cx,cy,w,h,visible\n0,25,40.5,30,40,True\n1,26.5,41.625,31,41.25,True\n2,1,1,5,5,False",
         'x,y,w,h\npx,px,px,px\n10,"20,5",30,40\n11,21,31,"41,25"\n-1,-1,-1,-1',
+        "x,y,w,h\n" + CLEAN.replace("NaN", "NA"),
         "sep=;\n" + CLEAN.replace(",", ";"),
     ],
 )
@@ -68,6 +69,8 @@ def test_files_as_people_save_them_read_alike(text, tmp_path):
         ("frame,x,y,w,h\n1,1,2,3,4\n1,1,2,3,4\n", "several rows for frame 1"),
         ("frame,x,y,w,h\n0.04,1,2,3,4\n", "whole number"),
         ("file,x,y,w,h\n1.jpg,1,2,3,4\n10.jpg,1,2,3,4\n2.jpg,1,2,3,4\n", "not in the order of file"),
+        ("x,y,w,h\n1,,3,4\n", "line 2: only a part"),
+        ("frame,x,y,w,h\n0,?,?,?,?\n1,1,2,3,4\n", "line 2.*only numbers"),
         ("m0,0,2,2,1,9\n", "do not make a mask"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],

@@ -1,6 +1,7 @@
 """A label file as columns of numbers, each with its role. What cannot be known for certain is refused."""
 
 import csv
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,7 +43,10 @@ _BOX_FORMS = (
     {"cx", "cy", "w", "h"},
     set(POLYGON),
 )
+_BOX_ROLES = set().union(*_BOX_FORMS)
+_WORDS = {"true": "1", "false": "0", **dict.fromkeys(("", "na", "n/a", "none", "null"), "nan")}
 _NUMBER = re.compile(r"[-+]?(?:[\d.,]*\d[.]?(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_PLAIN = re.compile(r"\d[\d.]*,[\d.,-]+")
 _MASK = re.compile(r"m-?\d+(?:,-?\d+){3}(?:,\d+)*")
 
 
@@ -50,14 +54,17 @@ def read_columns(path: Path, names: Sequence[str] = ()) -> Columns:
     """The columns by role. `names` are those of a benchmark whose files have no header."""
     titles: list[str] = []
     rows: list[Row] = []
-    lines = read_text(path, "label").splitlines()
+    lines = read_text(path, "label").replace("\N{MINUS SIGN}", "-").splitlines()
     for number, line in enumerate(lines, start=1):
+        if _PLAIN.fullmatch(line):  # nearly every row of a benchmark, so it is worth a short cut
+            rows.append((number, line.split(",")))
+            continue
         if _MASK.fullmatch(line.strip()):
             line = ",".join(map(str, run_length_box(line.strip(), f"{path}, line {number}")))
         cells = _cells(line)
         if not any(cells) or re.fullmatch(r"sep=.", line):
             continue
-        if re.match(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)", line) or not (rows or _is_data(cells)):
+        if re.match(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)", line) or not (rows or _is_data(cells, titles)):
             titles += [] if rows else [line]
         else:
             rows.append((number, cells))
@@ -82,9 +89,11 @@ def _cells(line: str) -> list[str]:
     return cells
 
 
-def _is_data(cells: list[str]) -> bool:
+def _is_data(cells: list[str], titles: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in filled)
+    if numbers and any(map(_names_a_box, titles)):
+        return True
     return numbers >= 4 or numbers > len(filled) / 2 or bool(re.fullmatch(r"[\d\s.,+-]+", " ".join(filled)))
 
 
@@ -95,11 +104,15 @@ def _key(name: str) -> str:
     )
 
 
+def _names_a_box(line: str) -> bool:
+    words = [*_cells(line), *re.findall(r"\w+", line)]
+    return len({_ROLES.get(_key(word)) for word in words} & _BOX_ROLES) >= 2
+
+
 def _header(titles: list[str], first_row: list[str], path: Path) -> list[str]:
     """The line above the rows that names their columns. Other lines there are titles or units."""
     for title in reversed(titles):
-        words = [*_cells(title), *re.findall(r"\w+", title)]
-        if len({_ROLES.get(_key(word)) for word in words} & set().union(*_BOX_FORMS)) >= 2:
+        if _names_a_box(title):
             return _cells(re.sub(r"^\s*(?:[#%/]+ *)?(?:[\w ]+[:=] *)?", "", title))
     cells = [cell for cell in _cells(titles[-1].lstrip("#%/ ")) if cell] if titles else []
     is_row_of_names = len(cells) == len([cell for cell in first_row if cell]) > 1
@@ -124,7 +137,7 @@ def _roles(names: Sequence[str], path: Path) -> dict[str, int]:
     found = [(known[key], index) for index, key in enumerate(keys) if key in known]
     roles = dict(reversed(found))
     repeated = len(roles.keys() - {"order"}) < sum(role != "order" for role, _ in found)
-    if repeated or roles.keys() & set().union(*_BOX_FORMS) not in _BOX_FORMS:
+    if repeated or roles.keys() & _BOX_ROLES not in _BOX_FORMS:
         raise _unclear(names, path)
     return roles
 
@@ -144,11 +157,14 @@ def _named(rows: list[Row], names: Sequence[str], path: Path) -> Columns:
     if "id" in roles:  # an identity may be a word
         index = roles.pop("id")
         columns["id"] = np.array([re.sub(r"\.0*$", "", cells[index]) for _, cells in rows])
-    flags = {"true": "1", "false": "0", "": "nan"}
     chosen = [
-        (number, [flags.get(cells[i].lower(), cells[i]) for i in roles.values()]) for number, cells in rows
+        (number, [_WORDS.get(cells[i].lower(), cells[i]) for i in roles.values()]) for number, cells in rows
     ]
-    return columns | dict(zip(roles, np.array(_numbers(chosen, path)).T, strict=True))
+    columns |= dict(zip(roles, np.array(_numbers(chosen, path)).T, strict=True))
+    gaps = np.isnan([columns[role] for role in columns.keys() & _BOX_ROLES])
+    for row in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
+        raise InputError(f"{path}, line {rows[row][0]}: only a part of the box is given.")
+    return columns
 
 
 def _check_order(cells: list[str], name: str, path: Path) -> None:
@@ -183,11 +199,11 @@ def _unnamed(rows: list[Row], path: Path) -> Columns:
 
 
 def _mot(table: Array) -> Columns:
-    columns = dict(zip(_MOT, table.T, strict=False))
+    columns = dict(zip(_MOT, table.T.copy(), strict=False))
     # MOT15's ten columns end in a position in the world. The nine of later editions end in visibility.
     if table.shape[1] == 10 or (columns["visible"] < 0).any() or (columns["visible"] > 1).any():
         del columns["visible"]
-    return columns | {"id": columns["id"].astype(int).astype(str)}
+    return columns | {"id": np.array([f"{each:.0f}" for each in columns["id"].tolist()])}
 
 
 def _check_polygons(corners: Array, path: Path) -> None:
@@ -207,7 +223,8 @@ def _check_polygons(corners: Array, path: Path) -> None:
 
 
 def _refuse_thousands(rows: list[Row], mark: str, path: Path) -> None:
-    marked = [(number, cell) for number, cells in rows for cell in cells if mark in cell]
+    suspects = (row for row in rows if mark in "".join(row[1]))
+    marked = [(number, cell) for number, cells in suspects for cell in cells if mark in cell]
     has_both = mark == "," and marked and any("." in cell for _, cells in rows for cell in cells)
     if has_both or (marked and all(re.fullmatch(rf"-?[1-9][{mark}]\d{{3}}", cell) for _, cell in marked)):
         raise InputError(
@@ -224,11 +241,13 @@ def _numbers(rows: list[Row], path: Path) -> list[list[float]]:
         try:
             values.append([float(cell.replace(",", ".")) for cell in cells])
         except ValueError:
-            text = ",".join(cells)
-            could_be_four = re.fullmatch(r"\d+,\d+( +\d+,\d+){3}", text)
-            cause = "could be 4 numbers or 8. Use decimal points" if could_be_four else "is not only numbers"
-            raise InputError(f"{path}, line {number}: {text!r} {cause}.") from None
-        if np.inf in values[-1] or -np.inf in values[-1]:
+            if re.fullmatch(r"\d+,\d+( +\d+,\d+){3}", ",".join(cells)):
+                raise InputError(
+                    f"{path}, line {number} could be 4 numbers or 8. Use decimal points."
+                ) from None
+            found = next((cell for cell in cells if not _NUMBER.fullmatch(cell)), " ".join(cells))
+            raise InputError(f"{path}, line {number}: expected only numbers, found {found!r}.") from None
+        if any(map(math.isinf, values[-1])):
             raise InputError(f"{path}, line {number}: a number is infinite.")
     return values
 

@@ -14,6 +14,7 @@ from ..files import existing_file, read_text
 from .columns import POLYGON, Columns, polygon_box, read_columns
 
 _CLEAR_SHARE = 0.5  # of the target, where a file says how much of it can be seen
+_SMALL_FILE = 1_000_000  # bytes
 _MOST_FRAMES = 10_000_000
 
 
@@ -92,16 +93,17 @@ def read_labels(
     columns = _columns(path, tuple(names))
     if "frame" not in columns:
         return _rows(columns, path)
-    numbers = _frame_indices(columns, frames, path)
-    chosen = columns["id"] == identity if identity is not None else slice(None)
-    numbers, frames = numbers[chosen], frames or int(numbers.max()) + 1
+    scene = _frame_indices(columns, frames, path)
+    chosen = np.flatnonzero(columns["id"] == identity) if identity is not None else slice(None)
+    numbers, frames = scene[chosen], frames or int(scene.max()) + 1
     if (counts := np.bincount(numbers)).max() > 1:
         twice = columns["frame"][chosen][numbers == counts.argmax()][0]
         raise InputError(f"{path} has several rows for frame {twice:.0f}. Tell targets apart by a column id.")
     labels = _rows({role: column[chosen] for role, column in columns.items()}, path).spread(numbers, frames)
     if "id" in columns:  # where a scene is labelled but the target has no row, it has left the scene
-        scene = np.setdiff1d(_frame_indices(columns, frames, path), numbers)
-        labels.labelled[scene[(scene > numbers.min()) & (scene < numbers.max())]] = True
+        gone = np.bincount(scene, minlength=frames) > 0
+        gone[numbers] = gone[numbers.max() :] = False
+        labels.labelled[gone] = True
     labels.labelled[: labels.visible.argmax()] = False  # a run starts once the target has appeared
     return labels
 
@@ -132,18 +134,20 @@ def read_numbers(path: Path) -> Array:
 
 
 def _columns(path: Path, names: tuple[str, ...]) -> Columns:
-    return _parsed(path, names, hash(existing_file(path, "label").read_bytes()))
+    status = existing_file(path, "label").stat()
+    with open(path, "rb") as file:  # a small file can be written twice within one tick of the clock
+        return _parsed(path, names, (status.st_size, status.st_mtime_ns, hash(file.read(_SMALL_FILE))))
 
 
 @lru_cache(maxsize=4)
-def _parsed(path: Path, names: tuple[str, ...], content: int) -> Columns:
+def _parsed(path: Path, names: tuple[str, ...], version: object) -> Columns:
     """A scene's file is asked for by each of its targets, and may have half a million rows."""
     return read_columns(path, names)
 
 
 def _frame_indices(columns: Columns, frames: int | None, path: Path) -> Array:
     numbers = columns["frame"]
-    if not ((numbers % 1 == 0) & (numbers >= 0) & (numbers < _MOST_FRAMES)).all():
+    if not ((numbers == np.floor(numbers)) & (numbers >= 0) & (numbers < _MOST_FRAMES)).all():
         raise InputError(f"{path}: every frame number must be a whole number from 0 to {_MOST_FRAMES}.")
     first, last = int(numbers.min()), int(numbers.max())
     if first > 1 and last - first + 1 != frames:

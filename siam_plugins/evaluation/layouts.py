@@ -78,7 +78,8 @@ def labels_apart(folder: Path) -> Iterator[Sequence]:
     )
     for frames in filter(Path.is_dir, map(folder.joinpath, _FRAME_FOLDERS)):
         present = {child.name: child for child in subfolders(frames)} if files else {}
-        if not present.keys() & files.keys():
+        has_own_labels = (any(child.glob("groundtruth*")) for child in present.values())
+        if not present.keys() & files.keys() or (frames == folder and any(has_own_labels)):
             continue
         for name, file in files.items():
             flags = file.parent / "att" / f"{name}_att.txt", folder / "attributes" / f"{name}_attr.txt"
