@@ -91,17 +91,16 @@ def test_a_result_is_reused_only_while_nothing_has_changed(dataset, tiny, tmp_pa
     assert reused() == 0
 
 
-def test_no_run_is_reused_after_our_own_source_has_changed(dataset, tiny_weights, tmp_path):
+def test_no_run_is_reused_after_our_own_source_has_changed(dataset, tmp_path):
     copy = shutil.copytree(Path(siam_plugins.__file__).parent, tmp_path / "siam_plugins")
-    setup = f"Setup((HostSpec(weights={str(tiny_weights)!r}),), None)"
-    script = (
-        f"from siam_plugins.evaluation import *; print(evaluate({str(dataset)!r}, {{'a': {setup}}}).reused)"
-    )
+    shutil.copy(Path(__file__).with_name("toy_host.py"), tmp_path)  # a host outside our source
+    call = f"evaluate({str(dataset)!r}, {{'toy': Setup((HostSpec('toy_host:build'),), None)}})"
+    script = f"from siam_plugins.evaluation import *; print({call}.reused)"
 
     def reused():
         return int(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
 
-    evaluate(dataset, {"a": Setup((HostSpec(weights=str(tiny_weights)),), None)}, tmp_path / "siam-results")
+    evaluate(dataset, {"toy": Setup((HostSpec("toy_host:build"),), None)}, tmp_path / "siam-results")
     assert reused() == 3
     with open(copy / "evaluation/runs.py", "a") as source:
         source.write("# edited\n")
