@@ -151,6 +151,16 @@ def test_16_bit_video_is_stretched_over_the_range_that_it_uses(tmp_path):
     assert np.allclose(dim[20, :, 2], ramp[0] / 63 * 255 / 2, atol=1)
 
 
+def test_a_recording_that_changes_size_keeps_one_size(tmp_path):
+    def part(width):
+        images = [av.VideoFrame.from_ndarray(cv2.resize(picture(n), (width, 64)), "bgr24") for n in range(5)]
+        return encode(tmp_path / "part.h264", images=images).read_bytes()
+
+    (path := tmp_path / "call.h264").write_bytes(part(96) + part(192))
+    frames = np.array(list(Video(path).frames()))
+    assert frames.shape == (10, 64, 96, 3) and list(map(number_on, frames)) == [*range(5)] * 2
+
+
 def test_a_phone_video_is_turned_upright(tmp_path):
     path = encode(tmp_path / "a.mp4", times=range(2))
     content = bytearray(path.read_bytes())

@@ -6,12 +6,13 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 
 import av
+import av.filter
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from ..boxes import Array
 from .decoding import Decoded, Decoder, Place
@@ -35,6 +36,27 @@ class _Survey:
 @functools.lru_cache(maxsize=64)
 def _survey_of(path: Path, size: int, changed: int) -> _Survey:
     return _Survey()
+
+
+class _Converter:
+    """A filter graph reuses its buffers. `reformat` takes new memory each time, and is a third slower."""
+
+    _job: object = None
+
+    def convert(self, picture: av.VideoFrame, size: tuple[int, int], pixel_format: str) -> Array:
+        job = picture.width, picture.height, picture.format.name, size, pixel_format
+        if job != self._job:
+            self._job, self._graph = job, (graph := av.filter.Graph())
+            graph.link_nodes(
+                graph.add_buffer(None, picture.width, picture.height, picture.format, time_base=Fraction(1)),
+                graph.add("scale", f"{size[0]}:{size[1]}:flags=bicubic:interl=-1"),
+                graph.add("format", pixel_format),
+                graph.add("buffersink"),
+            ).configure()
+        self._graph.vpush(picture)
+        image = self._graph.vpull().to_ndarray()
+        # Callers draw on frames. With nothing to convert, this is the decoder's own, which it may still need.
+        return image.copy() if picture.format.name == pixel_format else np.ascontiguousarray(image)
 
 
 @dataclass(frozen=True)
@@ -72,7 +94,7 @@ class Video(Footage):
     def numbered(self, start: int = 0, backward: bool = False) -> Generator[Frame, None, None]:
         if start < 0:
             raise self._no_such_frame(start)
-        reformatter, found = VideoReformatter(), False
+        converter, found = _Converter(), False
         with closing(self._backward(start) if backward else self._decoded(start)) as frames:
             for number, picture, size, _ in frames:
                 if not (found := found or number == start):
@@ -80,7 +102,7 @@ class Video(Footage):
                 if picture is None:
                     yield Frame(number, None, True)
                     continue
-                yield Frame(number, self._image(picture, size, reformatter), picture.is_corrupt)
+                yield Frame(number, self._image(picture, size, converter), picture.is_corrupt)
         if not found:
             raise self._no_such_frame(start)
 
@@ -124,17 +146,14 @@ class Video(Footage):
             while stretch:
                 yield stretch.pop()
 
-    def _image(self, picture: av.VideoFrame, size: tuple[int, int], reformatter: VideoReformatter) -> Array:
+    def _image(self, picture: av.VideoFrame, size: tuple[int, int], converter: _Converter) -> Array:
         if deep := _deep_format(picture):
             low, high = self._levels(deep)
-            values = reformatter.reformat(picture, *size, deep).to_ndarray()
+            values = converter.convert(picture, size, deep)
             image = cv2.convertScaleAbs(np.maximum(values, int(low)) - int(low), alpha=255 / (high - low))
             image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_RGB2BGR)
         else:
-            converted = reformatter.reformat(picture, *size, "bgr24", interpolation="BICUBIC")
-            image = converted.to_ndarray()
-            # Callers draw on frames, and the decoder may still need its own.
-            image = image.copy() if converted is picture else np.ascontiguousarray(image)
+            image = converter.convert(picture, size, "bgr24")
         turn = _TURNS.get(round(picture.rotation / 90) % 4)  # a phone stores how it was held
         return image if turn is None else cv2.rotate(image, turn)
 
