@@ -1,6 +1,7 @@
 """Rendered, labelled footage. It is drawn with NumPy alone, so it is the same on every machine."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,10 +30,12 @@ def _texture(seed: int, shape: tuple[int, int], grain: int) -> Array:
     return noise
 
 
+@cache
 def _ground(shape: tuple[int, int]) -> Array:
     return ((60, 105, 70) + 55 * _texture(1, shape, 40) + 30 * _texture(2, shape, 5)).astype(np.uint8)
 
 
+@cache
 def _wall(shape: tuple[int, int]) -> Array:
     return (105 + 60 * _texture(3, shape, 9).mean(axis=2, keepdims=True)).astype(np.uint8)
 
@@ -40,7 +43,9 @@ def _wall(shape: tuple[int, int]) -> Array:
 def _paint_beetle(frame: Array, centre: ArrayLike, radii: ArrayLike, shell: ArrayLike) -> None:
     """`radii` is one number, or one across and one down."""
     (centre_x, centre_y), (across, down) = np.asarray(centre), np.broadcast_to(radii, 2)
-    rows, columns = np.ogrid[: frame.shape[0], : frame.shape[1]]
+    top, left = max(int(centre_y - down), 0), max(int(centre_x - across), 0)
+    frame = frame[top : top + int(2 * down) + 2, left : left + int(2 * across) + 2]
+    rows, columns = np.ogrid[top : top + frame.shape[0], left : left + frame.shape[1]]
     x, y = (columns - centre_x) / across, (rows - centre_y) / down
     body = x**2 + y**2 < 1
     frame[body] = shell
@@ -80,7 +85,7 @@ def scene(number: int) -> Iterator[tuple[Array, Array]]:
         frame, time = ground.copy(), index / 39
         radii = (17 + 2 * number) * (1 + time * np.array((0.35, 0.1)))
         if index < 26:
-            centre = 40 + 8.3 * index, leaves_at + 25 * np.sin(index / 4 + number)
+            centre = 40.2 + 8.3 * index, leaves_at + 25 * np.sin(index / 4 + number + 0.05)
         else:
             centre = 105 + 8.3 * index, returns_at + 20 * np.sin(index / 4)
         _paint_beetle(frame, (190 - 7 * index, leaves_at + 60 - 4.5 * index), 18 + 2 * number, rival)

@@ -9,7 +9,7 @@ from hosts import HOSTS, build, cases
 
 from siam_plugins.checkpoints import read_weights
 from siam_plugins.evaluation import assert_checks_pass, run_checks
-from siam_plugins.evaluation.checks import _Checks
+from siam_plugins.evaluation.regression.host_checks import HostChecks
 
 NANO = HOSTS["nanotrack-v3"]
 CROP, CONFIG = "nanotrack/tracker/base_tracker.py", NANO.config
@@ -40,8 +40,8 @@ def test_an_unchanged_upstream_passes_with_another_thread_count(baseline, cli, t
         ).output
     finally:
         torch.set_num_threads(1)
-    assert output.count("PASSED") == 6 == len(ElementTree.parse(tmp_path / "j.xml").findall(".//testcase"))
-    assert baseline.stat().st_size < 40_000 and json.loads(baseline.read_text())["format"] == 1
+    assert output.count("PASSED") == 9 == len(ElementTree.parse(tmp_path / "j.xml").findall(".//testcase"))
+    assert baseline.stat().st_size < 40_000 and json.loads(baseline.read_text())["format"] == 2
 
 
 @pytest.mark.upstream
@@ -71,8 +71,9 @@ def test_real_changes_fail_and_name_their_stage(file, old, new, message, baselin
         (scratch / file).write_text(text.replace(old, new))
     flags = [*NANO.flags, "--repo", scratch, "--engine", "eager", "--junit", scratch / "j.xml"]
     cli("check", *flags, "--against", baseline, status=1)
-    (failure,) = ElementTree.parse(scratch / "j.xml").findall(".//failure")
-    assert re.search(message, failure.get("message"))
+    host, *wrapper = ElementTree.parse(scratch / "j.xml").findall(".//failure")
+    assert re.search(message, host.get("message"))
+    assert all("follows from the change in the host." in each.get("message") for each in wrapper)
 
 
 def test_what_cannot_run_has_status_2_and_keeps_the_baseline(tiny_weights, cli, tmp_path):
@@ -101,4 +102,4 @@ def test_checks_catch_a_tracker_that_does_not_repeat_or_changes_itself(tiny):
 
 @pytest.mark.parametrize("name", cases())
 def test_every_adapter_fits(name):
-    assert _Checks(build(name), {}).adapter_fits() == HOSTS[name].adapter
+    assert HostChecks(build(name)).adapter_fits() == HOSTS[name].adapter

@@ -7,4 +7,4 @@ from siam_plugins.evaluation import Setup, assert_checks_pass
 
 
 def test_the_tracker_has_not_changed():
-    assert_checks_pass(*Setup.from_file("tracker.toml").build_hosts(), against="baseline.json")
+    assert_checks_pass(Setup.from_file("tracker.toml"), against="baseline.json")

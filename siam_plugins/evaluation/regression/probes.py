@@ -1,30 +1,22 @@
 """A small, readable record of what a stock tracker computes, and the first place where two records differ."""
 
 import inspect
-import json
-import platform
-import re
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 
-from .. import clip
-from ..boxes import context_side, to_pose
-from ..engines.runner import tensors_in
-from ..errors import InputError
-from ..files import Kind, PathLike, check_format, json_with, read_text, write_text
-from ..hosting.registry import find_adapter
-from ..setups import source_files, weights_hash
-from ..tracking.recording import RecordingBranch
-from ..version import __version__
+from ... import clip
+from ...boxes import context_side, to_pose
+from ...engines.runner import tensors_in
+from ...hosting.registry import find_adapter
+from ...setups import source_files, weights_hash
+from ...tracking.recording import RecordingBranch
+from .baseline import Record, changed_since, changes, versions
 
-FORMAT = 1
-KIND = Kind("baseline", (".json",), json_with("format", "trackers"))
 _EVERY = 5
 _PROJECTIONS = 8
 # Root-mean-square differences relative to a tensor's spread. Another OpenCV build may round a crop
@@ -32,10 +24,9 @@ _PROJECTIONS = 8
 _CROP_TOLERANCE, _SAME_CROP = 0.02, 1e-5
 _TIGHT, _LOOSE = 0.002, 0.05
 _BOX_TOLERANCE = 0.006  # of the template's side: just over one step of SiamFC's upsampled response
-_SCORE_TOLERANCE = 0.05
 
 
-def record(tracker: Any, scores: dict[str, float]) -> dict[str, Any]:
+def record(tracker: Any, scores: dict[str, float]) -> Record:
     """Probe the host on the rendered clip.
 
     Every probe starts from a set pose, so that a rounding difference in one cannot grow in the next. The
@@ -59,10 +50,9 @@ def record(tracker: Any, scores: dict[str, float]) -> dict[str, Any]:
         }
         frames.append({"frame": index, **stages, "box": box.round(3).tolist()})
     adapter = find_adapter(tracker)(tracker)
-    libraries = {"torch": str(torch.__version__), "numpy": np.__version__, "opencv": cv2.__version__}
     return {
         "adapter": adapter.name,
-        "versions": {"siam-plugins": __version__, "python": platform.python_version(), **libraries},
+        "versions": versions(),
         "device": adapter.device.type,
         "upstream_commit": _commit(tracker),
         "weights_sha256": weights_hash(tracker),
@@ -72,53 +62,22 @@ def record(tracker: Any, scores: dict[str, float]) -> dict[str, Any]:
     }
 
 
-def first_difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+def first_difference(old: Record, new: Record) -> str | None:
     """The first frame and stage that differ, with whatever is known to have changed. None if they agree."""
-    settings = [
-        f"{name} {value} -> {new['settings'].get(name)}"
-        for name, value in old["settings"].items()
-        if new["settings"].get(name, value) != value
-    ]
+    settings = changes(old["settings"], new["settings"])
     found = _frame_difference(old, new)
     if not found and old["weights_sha256"] != new["weights_sha256"]:
         found = "Stage features: the weights changed, though too little to show on the probe frames."
     if not found and settings:
         found = "Stage box: a setting changed, though no probe frame's box moved."
-    for name, score in old["scores"].items():
-        # Below 0.5 the tracker has left the target, and where it goes from there is chance.
-        if not found and score > 0.5 and new["scores"].get(name, score) < score - _SCORE_TOLERANCE:
-            found = f"Stage box: the {name} on the clip fell from {score:.2f} to {new['scores'][name]:.2f}."
     facts = [
         {**each["versions"], "commit": each["upstream_commit"], "weights": each["weights_sha256"][:12]}
         for each in (old, new)
     ]
-    changes = settings + [
-        f"{name} {value} -> {facts[1].get(name)}"
-        for name, value in facts[0].items()
-        if facts[1].get(name) != value
-    ]
-    return found and found + (f" Changed since the baseline: {'; '.join(changes)}." if changes else "")
+    return found and found + changed_since(settings, changes(*facts))
 
 
-def write_baseline(path: PathLike, records: list[dict[str, Any]]) -> None:
-    text = json.dumps({"format": FORMAT, "trackers": records}, indent=1)
-    # One line for each list of numbers keeps the file short and its diffs readable.
-    write_text(
-        path, re.sub(r"\[\n[-+\d.e,\sNa]*\]", lambda numbers: "".join(numbers[0].split()), text) + "\n"
-    )
-
-
-def read_baseline(path: PathLike) -> list[dict[str, Any]]:
-    try:
-        content = json.loads(read_text(path, "baseline"))
-        check_format(content["format"], FORMAT, path)
-        keys = ("versions", "device", "upstream_commit", "weights_sha256", "settings", "scores", "frames")
-        return [{key: each[key] for key in keys} for each in content["trackers"]]
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a baseline that `check --record` wrote: {error!r}.") from error
-
-
-def _frame_difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+def _frame_difference(old: Record, new: Record) -> str | None:
     exact = old["device"] == new["device"] == "cpu"
     for before, after in zip(old["frames"], new["frames"], strict=True):
         crop = _distance(before["crop"], after["crop"])
@@ -151,7 +110,7 @@ def _distance(old: list[list[float]], new: list[list[float]]) -> float:
 
 
 def _commit(tracker: Any) -> str | None:
-    ours = (Path(__file__).parents[1], Path(inspect.getfile(find_adapter(tracker))).parent)
+    ours = (Path(__file__).parents[2], Path(inspect.getfile(find_adapter(tracker))).parent)
     files = [file for file in source_files(tracker) if not any(map(file.is_relative_to, ours))]
     files = [file for file in files if "site-packages" not in file.parts]
     if not files or not shutil.which("git"):

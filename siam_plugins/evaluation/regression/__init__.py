@@ -1,0 +1,1 @@
+"""The parts of the regression check, which `evaluation.checks` puts together."""
