@@ -77,7 +77,7 @@ def test_real_changes_fail_and_name_their_stage(file, old, new, message, baselin
 
 
 def test_what_cannot_run_has_status_2_and_keeps_the_baseline(tiny_weights, cli, tmp_path):
-    (tmp_path / "later.json").write_text('{"format": 99}')
+    (tmp_path / "later.json").write_text('{"format": 99, "trackers": []}')
     assert (
         "format 99"
         in cli("check", "--weights", tiny_weights, "--against", tmp_path / "later.json", status=2).output

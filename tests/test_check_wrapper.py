@@ -16,6 +16,7 @@ from siam_plugins.evaluation import HostSpec, Setup, assert_checks_pass, read_da
 from siam_plugins.evaluation.regression import scenes
 from siam_plugins.evaluation.regression.footage import FootageCheck
 from siam_plugins.evaluation.regression.outcomes import outcome_of
+from siam_plugins.evaluation.regression.wrapper_checks import WrapperChecks
 from siam_plugins.hosting.repairs import OPENCV
 
 TOY = HOSTS["toy"].flags
@@ -129,7 +130,7 @@ def test_runs_that_part_by_rounding_alone_pass(baseline, monkeypatch):
         monkeypatch.setattr(module, "resize", resize)
     old, wrapper = json.loads(baseline.read_text())["wrappers"][0], TripletWrapper(build("toy"))
     assert scenes.first_difference(old["scenes"], scenes.record(wrapper), wrapper, noise=None)
-    assert "wrapper matches baseline" not in failures(build("toy"), against=baseline)
+    WrapperChecks(wrapper).wrapper_matches_baseline(old, host_changed=False)
 
 
 @pytest.mark.openvino
