@@ -168,7 +168,14 @@ def test_a_baseline_of_release_0_4_still_passes_and_still_catches_a_change(cli, 
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", '{"format": 2, "trackers": []}', '{"format": 1, "trackers": [{}]}']
+    "text",
+    [
+        "",
+        "[]",
+        '{"format": 2, "trackers": []}',
+        '{"format": 2, "wrappers": [{"scenes": [{"state": ["Lost"]}]}]}',
+        '{"format": 1, "trackers": [{}]}',
+    ],
 )
 def test_a_file_that_is_no_baseline_is_refused(text, tmp_path, cli):
     (tmp_path / "other.json").write_text(text)

@@ -13,6 +13,7 @@ import torch
 
 from ...errors import InputError
 from ...files import Kind, PathLike, check_format, json_with, read_text, write_text
+from ...status import State
 from ...version import __version__
 
 FORMAT = 2
@@ -50,6 +51,9 @@ class Baseline:
             check_format(content["format"], FORMAT, path)
             if content["format"] == 1:
                 content |= {"wrappers": [], "dataset": None}
+            scenes = [scene for each in content["wrappers"] for scene in each["scenes"]]
+            for state in {state for scene in scenes for state in scene["state"]} - set(State):
+                raise TypeError(f"{state!r} is not a state")
             return cls(
                 [checked("trackers", each) for each in content["trackers"]],
                 [checked("wrappers", each) for each in content["wrappers"]],
