@@ -1,13 +1,38 @@
 """Wrap an existing Siamese tracker so that it drifts less, runs faster and knows when it is lost."""
 
-from .errors import EngineWarning, InputError, SiamError
-from .hosting.adapter import Adapter
-from .multi_target import MultiTarget
-from .patching import patch
-from .setups import load
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import EngineWarning, InputError, OptionWarning, SiamError
 from .status import State, Status
+from .tracking.part import Part
 from .version import __version__
-from .wrappers import MultiBranchWrapper, TripletWrapper
+
+if TYPE_CHECKING:
+    from .hosting.adapter import Adapter
+    from .loading import load
+    from .multi_target import MultiTarget
+    from .patching import patch
+    from .wrappers import MultiBranchWrapper, TripletWrapper
+else:
+    # These need PyTorch. They are imported on first use, so that the core can be imported without it.
+    _MODULES = {
+        "Adapter": ".hosting.adapter",
+        "load": ".loading",
+        "MultiTarget": ".multi_target",
+        "patch": ".patching",
+        "MultiBranchWrapper": ".wrappers",
+        "TripletWrapper": ".wrappers",
+    }
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Adapter",
@@ -15,6 +40,8 @@ __all__ = [
     "InputError",
     "MultiBranchWrapper",
     "MultiTarget",
+    "OptionWarning",
+    "Part",
     "SiamError",
     "State",
     "Status",

@@ -34,6 +34,10 @@ class EngineWarning(UserWarning):
     """`engine="auto"` had to leave a network uncompiled."""
 
 
+class OptionWarning(UserWarning):
+    """An option that was given has no effect on this tracker."""
+
+
 def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest valid one."""
     names = sorted(valid)

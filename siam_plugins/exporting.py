@@ -14,7 +14,9 @@ from .engines.runner import Nesting, tensors_in
 from .engines.tracing import Tensors, ValueWatcher
 from .errors import EngineError, InputError
 from .files import write_text
-from .tracking.recording import RecordingBranch
+from .locators.recording import Recorder
+from .tracking.option import configured
+from .tracking.parts import RecentTemplate
 from .version import __version__
 
 FORMAT = 1
@@ -32,7 +34,7 @@ _EXPORTED_OPTIONS = (
 
 def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
     """`tracker` is a stock host, and `options` are those of `TripletWrapper`."""
-    branch = RecordingBranch(tracker, options)
+    branch = Recorder(tracker, options | {"engine": "eager", "precision": "fp32"})
     adapter = branch.adapter
     if adapter.device.type != "cpu":
         raise InputError("Export needs the network on the CPU. Pass --device cpu.")
@@ -42,7 +44,9 @@ def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
     branch.advance(second)
     crop, response = branch.seen["crop"], branch.seen["response"]
     roles = [role for role, value in response.items() if isinstance(value, Tensor) and role[0] != "."]
-    templates = {"first": template} | ({"recent": template} if branch.options.uses_recent_template else {})
+    templates = {"first": template} | (
+        {"recent": template} if configured(RecentTemplate, branch.options).enabled else {}
+    )
 
     def embed(*tensors: Tensor) -> Tensors:
         return tensors_in(adapter.embed_template(*Nesting(template_inputs).fill(tensors)))
@@ -50,7 +54,7 @@ def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
     def search(*tensors: Tensor) -> Tensors:
         region, given = Nesting((crop, list(templates.values()))).fill(tensors)
         region = adapter.embed_search(region) if isinstance(region, Tensor) else region
-        maps = branch.fused_search(region, given)["maps"]
+        maps = branch.network.fused_search(region, given)["maps"]
         return [maps[role] for role in roles]
 
     search_inputs = _named("crop", crop) | {
@@ -72,7 +76,7 @@ def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
             description[name] = {"file": f"{name}.onnx", **shapes}
     description |= {
         "colour": adapter.colour,
-        "options": {name: getattr(branch.options, name) for name in _EXPORTED_OPTIONS},
+        "options": {name: branch.options[name] for name in _EXPORTED_OPTIONS},
         "host_settings": adapter.settings(),
     }
     write_text(folder / FILES[-1], json.dumps(description, indent=1) + "\n")

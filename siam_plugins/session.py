@@ -13,11 +13,13 @@ import torch
 
 from .boxes import Array, as_tuple
 from .errors import InputError, NotInitialisedError
+from .hosting.host_copy import Call, HostCopy
 from .images import in_colour
 from .inputs import as_box, as_frame, size_text
+from .locators.host import HostLocator
+from .options import resolve
 from .status import State, Status
-from .tracking.branch import Branch, Call
-from .tracking.follower import Follower
+from .tracking.pipeline import Pipeline
 from .tracking.rules import SelectionOptions
 from .tracking.selection import Selector
 
@@ -47,11 +49,12 @@ class Session:
     def __init__(self, recipe: Recipe, front: type) -> None:
         self.recipe, self.front = recipe, front
         cfgs = recipe.cfgs or [None] * len(recipe.hosts)
+        copies = [HostCopy(host, None if index else front) for index, host in enumerate(recipe.hosts)]
         self.branches = [
-            Branch(host, name, recipe.options, cfg, None if index else front)
-            for index, (host, name, cfg) in enumerate(zip(recipe.hosts, recipe.names, cfgs, strict=True))
+            HostLocator(each, name, resolve(recipe.options, each.adapter.head), cfg)
+            for each, name, cfg in zip(copies, recipe.names, cfgs, strict=True)
         ]
-        followers = [Follower(branch) for branch in self.branches]
+        followers = [Pipeline(branch, branch.options) for branch in self.branches]
         self.core = Selector(followers, recipe.selection) if recipe.selection else followers[0]
         self.adapter = self.branches[0].adapter
         self.busy = False
@@ -120,7 +123,7 @@ class Session:
         try:
             with ExitStack() as stack:
                 for branch in self.branches:
-                    branch.gradients = torch.is_grad_enabled()
+                    branch.copy.gradients = torch.is_grad_enabled()
                     stack.enter_context(branch.adapter.repairs())
                 stack.enter_context(torch.no_grad())
                 yield

@@ -1,19 +1,16 @@
 """Descriptions of trackers. Stock hosts do not pickle, so these are what files and workers hold."""
 
 import importlib
-import inspect
 import os
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from .checkpoints import weights_digest
 from .errors import InputError, unknown
-from .files import PathLike, sha256
-from .hosting.registry import adapters, find_adapter, load_host, locate
+from .files import PathLike
+from .hosting.registry import load_host, locate
 from .options import gather, read_settings
 from .wrappers import MultiBranchWrapper, TripletWrapper, Wrapper
 
@@ -114,54 +111,3 @@ class Setup:
 
     def build(self) -> Any:
         return self.wrap(self.build_hosts())
-
-
-def load(
-    name: PathLike,
-    repo: PathLike | None = None,
-    config: Any = None,
-    weights: PathLike | None = None,
-    device: Any = None,
-) -> Any:
-    """Build a stock tracker, repaired only as far as today's libraries require.
-
-    Args:
-        name: an adapter's name, such as "nanotrack" or "builtin". Or a folder that `siam-plugins train`
-            wrote, which opens as a `MultiBranchWrapper` of its branches.
-        repo: the folder of the upstream checkout.
-        config: the upstream's own config file. A relative path is also looked for in `repo`.
-        weights: a checkpoint, which must match the network completely. Looked for likewise.
-        device: where the network runs. By default, a GPU if there is one.
-    """
-    if name in adapters() or not Path(name, FOLDER_SETTINGS).is_file():
-        return load_host(str(name), repo, config, weights, device)
-    setup = Setup.from_file(name)
-    return Setup(tuple(replace(host, device=device) for host in setup.hosts), None, setup.selection).build()
-
-
-def weights_hash(host: Any) -> str:
-    return weights_digest(find_adapter(host)(host).network)
-
-
-def source_files(host: Any) -> list[Path]:
-    """The Python files that define a host and its network, with the rest of their packages."""
-    classes = {*type(host).__mro__, *(type(layer) for layer in find_adapter(host)(host).network.modules())}
-    members = (
-        member for cls in classes if not cls.__module__.startswith("torch") for member in vars(cls).values()
-    )
-    files = {Path(inspect.unwrap(each).__code__.co_filename) for each in members if inspect.isfunction(each)}
-    for file in list(files):
-        packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), file.parents))
-        files.update(packages[-1].rglob("*.py") if packages else ())
-    return sorted(file for file in files if file.is_file())
-
-
-def host_fingerprint(host: Any) -> dict[str, Any]:
-    """What a host's results depend on: its weights, its code and its settings."""
-    adapter = find_adapter(host)(host)
-    return {
-        "weights": weights_hash(host),
-        "code": [sha256(file) for file in source_files(host)],
-        "settings": adapter.settings(),
-        "device": adapter.device.type,
-    }

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import InputError, UnsupportedTrackerError
 from .files import PathLike
+from .hosting.host_copy import Call
 from .hosting.registry import find_adapter
 from .options import gather, read_settings
 from .session import Recipe, Session
 from .status import Status
-from .tracking.branch import Call
 from .tracking.rules import SelectionOptions
 from .tracking.selection import Selector
 
@@ -43,7 +43,7 @@ class Wrapper(_Host):
     @property
     def engine(self) -> str:
         """The engine and precision that the per-frame network runs on, such as "openvino fp32"."""
-        runner = self._session.branches[0].main_runner
+        runner = self._session.branches[0].network.main_runner
         return f"{runner.engine} {runner.precision}" + (f" ({runner.reason})" if runner.reason else "")
 
     @property
@@ -147,19 +147,19 @@ def _build(cls: type, recipe: Recipe) -> Any:
 
     def init(self: Any, *args: Any, **kwargs: Any) -> Any:
         if session.busy:  # the host is calling itself
-            return session.branches[0].host_class.init(self, *args, **kwargs)
+            return session.branches[0].copy.host_class.init(self, *args, **kwargs)
         (frame, box), rest = _leading(type(host).init, 2, args, kwargs)
         return session.init(frame, box, rest)
 
     def step(self: Any, *args: Any, **kwargs: Any) -> Any:
         if session.busy:
-            return getattr(session.branches[0].host_class, step_name)(self, *args, **kwargs)
+            return getattr(session.branches[0].copy.host_class, step_name)(self, *args, **kwargs)
         (frame,), rest = _leading(getattr(type(host), step_name), 1, args, kwargs)
         return session.step(frame, rest if rest.args or rest.kwargs else None)
 
     front: Any = type(cls.__name__, (cls,), {"init": init, step_name: step, "__module__": cls.__module__})
     session = front._session = Session(recipe, front)
-    wrapper = session.branches[0].host
+    wrapper = session.branches[0].copy.host
     if isinstance(vars(wrapper).get("name"), str):
         # got10k files results by name and skips those it finds, so other options need another name.
         wrapper.name = f"{wrapper.name}_{cls.__name__.removesuffix('Wrapper')}{recipe.fingerprint}"

@@ -69,9 +69,11 @@ def time_trackers(
         if driver.wrapped:
             timing.engine = tracker.engine
             for branch in tracker._session.branches:
-                stages = {key: "template" if key == "template" else "network" for key in branch.runners}
-                branch.runners = {
-                    key: _TimedRunner(branch.runners[key], stages[key], timing) for key in stages
+                stages = {
+                    key: "template" if key == "template" else "network" for key in branch.network.runners
+                }
+                branch.network.runners = {
+                    key: _TimedRunner(branch.network.runners[key], stages[key], timing) for key in stages
                 }
         running.append((driver, timing))
     own_frames = [running[0][0].in_host_colour(frame) for frame in frames] if running else []

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import InputError, require
 from ..hosting.registry import find_adapter
-from ..options import OPTION_FIELDS, resolve
+from ..options import TRIPLET_OPTIONS, resolve
 from ..setups import Setup
-from ..tracking.rules import SelectionOptions
+from ..tracking.rules import SELECTION_OPTIONS
 from .datasets import Sequence
 from .results import Evaluation
 from .runner import evaluate
@@ -18,7 +18,7 @@ from .runner import evaluate
 
 def changed(setup: Setup, values: Mapping[str, Any]) -> Setup:
     """`setup` with options of either wrapper set."""
-    selection = {name: values[name] for name in values.keys() & SelectionOptions.names() - {"preset"}}
+    selection = {name: values[name] for name in values.keys() & SELECTION_OPTIONS.keys() - {"preset"}}
     if selection and len(setup.hosts) < 2:
         raise InputError(f"The option {next(iter(selection))} needs several branches.")
     triplet = {name: value for name, value in values.items() if name not in selection}
@@ -45,9 +45,9 @@ def tune(
     start = resolve(setup.triplet or {}, find_adapter(host).head)
     # What the user set stays fixed, and a part that is off for this host stays off.
     ranges = {
-        name: option.metadata["search"]
-        for name, option in OPTION_FIELDS.items()
-        if option.metadata.get("search") and getattr(start, name) and name not in (setup.triplet or {})
+        name: option.search
+        for name, option in TRIPLET_OPTIONS.items()
+        if option.search and start[name] and name not in (setup.triplet or {})
     }
     if not ranges:
         raise InputError("These options leave nothing to search.")
@@ -60,7 +60,7 @@ def tune(
         return evaluation.scores("trial")["auc"]
 
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.enqueue_trial({name: getattr(start, name) for name in ranges})
+    study.enqueue_trial({name: start[name] for name in ranges})
     study.optimize(objective, n_trials=trials, show_progress_bar=running.get("progress", False))
     best = changed(setup, study.best_params)
     return best, evaluate(held_out, {"untuned": setup, "tuned": best}, seed=seed, **running)

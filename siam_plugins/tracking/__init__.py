@@ -1,1 +1,1 @@
-"""The algorithms. They work on any adapter and any engine, and name no upstream."""
+"""The tracking algorithm. It is written in NumPy and OpenCV, and imports no PyTorch."""

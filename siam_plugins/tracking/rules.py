@@ -1,12 +1,11 @@
 """Rules that choose a branch, and the options of selection."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError, unknown
-from ..options import check_number
+from ..errors import InputError
+from .option import check, check_number, declared, option
 
 _SWITCH_MARGIN = 0.4
 
@@ -51,37 +50,28 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class SelectionOptions:
-    """docs/api.md explains each."""
-
-    preset: str = "default"
-    interval: int = 7
-    weights: Sequence[float] | None = None
-    rule: str | Rule = "confidence"
-    on_demand: bool = True
-    fusion: float = 0.5
-
-    @classmethod
-    def names(cls) -> set[str]:
-        return {each.name for each in fields(cls)}
+    preset: str = option("default", "The values of all options that are not given.", choices=tuple(_PRESETS))
+    interval: int = option(7, "The number of frames between selections. 0 selects only on demand.")
+    weights: Sequence[float] | None = option(None, "One factor for each branch's score.")
+    rule: str | Rule = option("confidence", "How a branch is chosen.", choices=tuple(RULES))
+    on_demand: bool = option(True, "Also select after a frame that raised doubt.")
+    fusion: float = option(0.5, "The other branches' share in the leader's response at a selection.", (0, 1))
 
     @classmethod
     def checked(cls, given: Mapping[str, Any], branches: int) -> "SelectionOptions":
-        for name in given.keys() - cls.names():
-            raise unknown("option", name, {*cls.names(), "engine", "precision"})
-        if (preset := given.get("preset", "default")) not in _PRESETS:
-            raise unknown("preset", preset, _PRESETS)
-        options = cls(**{**_PRESETS[preset], **given})
-        check_number("interval", options.interval, 0, whole=True)
-        check_number("fusion", options.fusion, 0, 1)
-        if not isinstance(options.on_demand, bool):
-            raise InputError(f"The option on_demand must be true or false, not {options.on_demand!r}.")
-        if not callable(options.rule) and options.rule not in RULES:
-            raise unknown("rule", options.rule, RULES)
+        check(
+            {name: value for name, value in given.items() if name != "rule" or not callable(value)},
+            SELECTION_OPTIONS,
+        )
+        options = cls(**{**_PRESETS[given.get("preset", "default")], **given})
         if options.weights is not None:
             if not hasattr(options.weights, "__len__") or len(options.weights) != branches:
                 raise InputError(
                     f"`weights` needs a number for each of the {branches} branches, not {options.weights!r}."
                 )
             for weight in options.weights:
-                check_number("weights", weight, 0, math.inf)
+                check_number("weights", weight, 0)
         return options
+
+
+SELECTION_OPTIONS = declared(SelectionOptions)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import cv2
 import numpy as np
 
 from ..boxes import Array
 from ..images import crop
-from .colour import ColourModel
 
 _TARGET_SAMPLES = 11
 _MOST_SAMPLES = (320, 200)
@@ -36,7 +36,7 @@ def scan(
     window: tuple[Array, Array],
     pose: Array,
     thumbnail: Array,
-    colour: ColourModel | None,
+    colour: Any,
     avoid: Iterable[Array],
 ) -> Array | None:
     """The centre in `window` that looks most like `thumbnail` at the size of `pose`, away from `avoid`."""

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
-from ..boxes import Array
-from ..images import crop
-from .grid import Grid
+from ...boxes import Array
+from ...images import crop
+from ..grid import Grid
+from ..observation import Observation, Response
+from ..part import Context, Part
 
 _POINTS = np.array([-0.375, -0.125, 0.125, 0.375])
 _THUMBNAIL = 16
@@ -67,3 +70,38 @@ class Likeness:
             "recent features": float(features @ _unit(recent[0])),
             "first pixels": float(pixels @ first[1]),
         }
+
+
+@dataclass(frozen=True)
+class Appearance(Part):
+    def start(self, context: Context, observation: Observation) -> None:
+        response, memory = observation.response, context.memory(self)
+        memory.first_peak = float(response.scores[response.grid.around(observation.pose[:2])].max())
+        memory.likeness = Likeness(
+            describe(context.frame, response.features, response.grid, observation.pose)
+        )
+        memory.first_range = float(np.ptp(response.scores))
+
+    def bias(self, context: Context, response: Response) -> None:
+        response.cache["range"] = context.memory(self).first_range or response.spread
+
+    def cues(self, context: Context, observation: Observation) -> dict[str, float]:
+        pose, response, memory = observation.pose, observation.response, context.memory(self)
+        grid, scores = response.grid, response.scores
+        observation.cache["description"] = description = describe(
+            context.frame, response.features, grid, pose
+        )
+        peak, lowest, rivals = float(scores[grid.around(pose[:2])].max()), scores.min(), scores.copy()
+        rivals[grid.around(pose[:2], max(2, round(pose[2:].max() / 2 / grid.step)))] = lowest
+        margin = float((peak - rivals.max()) / (scores.max() - lowest + 1e-12))
+        first_peak = min(max(1 + (peak - memory.first_peak) / (abs(memory.first_peak) + 1e-9), -0.5), 1.2)
+        return {
+            "peak": peak,
+            "margin": margin,
+            "first peak": first_peak,
+            **memory.likeness.compare(description),
+        }
+
+    def learn(self, context: Context, observation: Observation) -> None:
+        if observation.cache.get("learn"):
+            context.memory(self).likeness.learn(observation.cache["description"])

@@ -3,14 +3,20 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
-from ..boxes import Array, iou, to_box
-from .likeness import Description
-from .observer import Observer
-from .scanner import scan, windows
-from .sighting import Sighting
+from ...boxes import Array, iou, to_box
+from ..observation import Observation
+from ..option import option
+from ..part import Context, Part
+from ..scanner import scan, windows
+from .appearance import Appearance, Description
+from .colour import Colour
 
 # Evidence is in log-odds, as `Confidence` gives it.
 _SEARCH_BELOW, _TRUST_ABOVE = 0.0, 0.7
@@ -28,10 +34,10 @@ _REJECTS_KEPT = 10
 _SIZE_RATE = 0.1
 
 # Tries a pose, and leaves the host as it was.
-Look = Callable[[Array], Sighting]
+Look = Callable[[Array], Observation]
 
 
-class Recovery:
+class Search:
     """Notes the scene's impostors while the target is sure. A match must beat them, and not be one."""
 
     def __init__(self, pose: Array, head: str) -> None:
@@ -49,7 +55,7 @@ class Recovery:
         return self._probation > 0
 
     def survey(
-        self, frame: Array, target: Sighting, observer: Observer, look: Look, places: int = _FIRST_SURVEYS
+        self, frame: Array, target: Observation, observer: Any, look: Look, places: int = _FIRST_SURVEYS
     ) -> None:
         for _ in range(places):
             self._scans = 0
@@ -60,13 +66,13 @@ class Recovery:
                 apart = iou(to_box(found.pose), to_box(target.pose)) < 0.1
                 if apart and _LEAST < found.verdict.evidence < target.verdict.evidence:
                     self._impostor = min(max(self._impostor, found.verdict.match), _HIGHEST_BAR)
-                    self._impostors.append(found.description)
+                    self._impostors.append(found.cache.get("description", ()))
         self._rejects.clear()
         self._scans = 0
 
     def step(
-        self, frame: Array, here: Sighting, evidence: float, observer: Observer, look: Look
-    ) -> Sighting | None:
+        self, frame: Array, here: Observation, evidence: float, observer: Any, look: Look
+    ) -> Observation | None:
         """A verified sighting elsewhere, if `evidence` for `here` is weak and there is one."""
         self._frames += 1
         self._impostor -= _IMPOSTOR_FADE
@@ -83,7 +89,7 @@ class Recovery:
                 self.survey(frame, here, observer, look, 1)
         return None
 
-    def _search(self, frame: Array, here: Sighting, observer: Observer, look: Look) -> Sighting | None:
+    def _search(self, frame: Array, here: Observation, observer: Any, look: Look) -> Observation | None:
         self._doubtful_frames += 1
         self._impostor -= _IMPOSTOR_FADE_IN_DOUBT
         pending, self._pending = self._pending, None
@@ -94,7 +100,9 @@ class Recovery:
             return None
         found = look(pose)
         needed = self._needed(here, found) - (0 if pending is None else _SECOND_LOOK_SLACK)
-        known = observer.likeness and observer.likeness.is_one_of(self._impostors, found.description)
+        known = observer.likeness and observer.likeness.is_one_of(
+            self._impostors, found.cache.get("description", ())
+        )
         if known or found.verdict.match < needed or iou(found.box, here.box) > 0.5:
             self._rejects.append(pose[:2])
         elif pending is not None or found.verdict.match > max(_BEYOND_DOUBT, needed + 1):
@@ -104,7 +112,7 @@ class Recovery:
             self._pending = found.pose  # it must hold up in the next frame too
         return None
 
-    def _next_place(self, frame: Array, here: Sighting, observer: Observer) -> Array | None:
+    def _next_place(self, frame: Array, here: Observation, observer: Any) -> Array | None:
         if observer.likeness is None:
             return None
         # The window where the target was last seen gets every third turn.
@@ -115,7 +123,7 @@ class Recovery:
         centre = scan(frame, window, self._trusted, observer.likeness.thumbnail, observer.colour, avoid)
         return None if centre is None else np.concatenate([centre, self._trusted[2:]])
 
-    def _needed(self, here: Sighting, found: Sighting) -> float:
+    def _needed(self, here: Observation, found: Observation) -> float:
         """The match that `found` must reach."""
         # A place further off than the target could have moved is more likely a look-alike.
         sizes_away = math.dist(found.pose[:2], self._trusted[:2]) / math.sqrt(self._trusted[2:].prod())
@@ -129,3 +137,34 @@ class Recovery:
         # A target that has been gone for long may come back looking worse than the best impostor did.
         bar = self._impostor + _OVER_IMPOSTORS if self._doubtful_frames <= _BAR_FRAMES else -math.inf
         return max(enough, bar, here.verdict.match + lead)
+
+
+@dataclass(frozen=True)
+class Recovery(Part):
+    recovery: bool = option(False, "Search the whole frame for a lost target.")
+
+    @property
+    def enabled(self) -> bool:
+        return self.recovery
+
+    def start(self, context: Context, observation: Observation) -> None:
+        context.memory(self).search = Search(context.previous, context.locator.head)
+
+    def correct(self, context: Context, observation: Observation) -> Observation:
+        if not observation.response or context.locator.searching:
+            return observation
+        confidence = context.target.parts["confidence"]
+        evidence = confidence.smoothed(observation.verdict.evidence)
+        found = context.memory(self).search.step(
+            context.frame, observation, evidence, models(context), partial(context.probe, context)
+        )
+        if found:
+            found.recovered = True
+            confidence.restart()
+        return found or observation
+
+
+def models(context: Context) -> Any:
+    return SimpleNamespace(
+        likeness=context.memory(Appearance).likeness, colour=getattr(context.memory(Colour), "model", None)
+    )

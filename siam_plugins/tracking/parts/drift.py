@@ -6,7 +6,7 @@ without the first frame's colours, or a spell of doubt in the last few seconds.
 
 import math
 
-from ..status import State
+from ...status import State
 
 # A logistic regression, like that of `confidence`.
 _EVIDENCE_WEIGHT, _COLOURS_WEIGHT, _DOUBT_WEIGHT, _INTERCEPT = 0.65, 2.6, -2.5, 0.45

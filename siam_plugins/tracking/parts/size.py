@@ -1,10 +1,14 @@
 """Corrections to a host's size, which is a random walk with almost no pull back."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..boxes import Array
+from ...boxes import Array
+from ..observation import Observation
+from ..option import option
+from ..part import Context, Part
 
 _AREA_PULL, _SHAPE_PULL = 0.004, 0.008
 _SPILL_GAIN = 0.021
@@ -53,3 +57,29 @@ class SizeReporter:
         return self._first * np.exp(
             change - _WOBBLE_SHARE * change.clip(-_WOBBLE, _WOBBLE) - _BIAS_SHARE * bias
         )
+
+
+@dataclass(frozen=True)
+class Size(Part):
+    steady_size: bool = option(False, "Correct the size of the box.")
+
+    @property
+    def enabled(self) -> bool:
+        return self.steady_size
+
+    def correct(self, context: Context, observation: Observation) -> Observation:
+        memory, cues, pose, previous = (
+            context.memory(self),
+            observation.cues,
+            observation.pose,
+            context.previous,
+        )
+        if not hasattr(memory, "keeper") or "implausible" in observation.cache:
+            return observation
+        weak = observation.verdict.peak < {"linear": 0.2, "logit": 0.43}[context.locator.head]
+        size = memory.keeper.corrected(previous[2:], pose[2:], cues.get("spill"), cues.get("stretch"))
+        held = weak or context.target.state == "lost"
+        observation.move(
+            np.concatenate([pose[:2], previous[2:] if held else np.minimum(size, context.frame.shape[1::-1])])
+        )
+        return observation

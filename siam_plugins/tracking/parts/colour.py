@@ -1,11 +1,16 @@
 """A colour prior: how much more common each colour is on the target than around it."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from ..boxes import Array, context_side
-from ..images import crop
-from .grid import Grid
+from ...boxes import Array, context_side
+from ...images import crop
+from ..grid import Grid
+from ..observation import Observation, Response
+from ..option import option
+from ..part import Context, Part
 
 _SAMPLES = 64
 _LEVELS = 16
@@ -80,3 +85,41 @@ class ColourModel:
 def _means(image: Array, down: Array, across: Array) -> Array:
     """(m, n): the mean of `image` where each of m bands of rows crosses each of n bands of columns."""
     return down @ image @ across.T / (down.sum(1)[:, None] * across.sum(1) + 1e-3)
+
+
+@dataclass(frozen=True)
+class Colour(Part):
+    colour_weight: float = option(
+        0.0, "How strongly the target's colours steer the search.", (0, 10), search=(0, 1.2)
+    )
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.colour_weight)
+
+    def start(self, context: Context, observation: Observation) -> None:
+        context.memory(self).model = model = ColourModel()
+        model.learn(_near(context, observation.response), observation.pose)
+
+    def bias(self, context: Context, response: Response) -> Array:
+        coloured = context.memory(self).model.respond(
+            _near(context, response), response.grid, response.pose[2:]
+        )
+        return self.colour_weight * (coloured - coloured.max())
+
+    def cues(self, context: Context, observation: Observation) -> dict[str, float]:
+        model, near = context.memory(self).model, _near(context, observation.response)
+        cues = dict(zip(("colour", "spill"), model.fit(near, observation.pose), strict=True))
+        if context.locator.head == "linear":
+            cues["first colours"] = model.first_share(near, observation.pose)
+        return cues
+
+    def learn(self, context: Context, observation: Observation) -> None:
+        if observation.cache.get("learn"):
+            context.memory(self).model.learn(_near(context, observation.response), observation.pose)
+
+
+def _near(context: Context, response: Response) -> Surroundings:
+    if "surroundings" not in response.cache:
+        response.cache["surroundings"] = Surroundings(context.frame, response.pose)
+    return response.cache["surroundings"]

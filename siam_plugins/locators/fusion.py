@@ -6,12 +6,12 @@ from typing import Any
 from torch import Tensor
 
 from ..hosting.adapter import Maps
-from ..options import Options
+from ..tracking.parts.recent_template import RecentTemplate
 
 _MOST_CHANNELS = 96
 
 
-def fused_outputs(features: Tensor, responses: Sequence[Maps], options: Options) -> dict[str, Any]:
+def fused_outputs(features: Tensor, responses: Sequence[Maps], options: RecentTemplate) -> dict[str, Any]:
     """What a frame needs from the network.
 
     Returns:
@@ -27,7 +27,7 @@ def fused_outputs(features: Tensor, responses: Sequence[Maps], options: Options)
     return {"maps": maps, "first": foreground(first["cls"]), "features": middle}
 
 
-def fuse(first: Maps, recent: Maps, options: Options) -> Maps:
+def fuse(first: Maps, recent: Maps, options: RecentTemplate) -> Maps:
     """Weighted sums of raw head outputs. Regression is always averaged, since a sum would inflate boxes."""
     fused = dict(first)
     for role, weight in (("cls", options.weight), ("cen", options.centerness_weight)):

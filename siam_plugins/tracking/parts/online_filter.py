@@ -4,17 +4,21 @@ A template knows only the target. This also learns what surrounds it, and so mar
 """
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..boxes import Array
+from ...boxes import Array
+from ..observation import Observation, Response
+from ..option import option
+from ..part import Context, Part
 
 _RATE = 0.087
 _REGULARISER = 0.22
 _WINDOW = 0.235
 
 
-class OnlineFilter:
+class _Filter:
     """Ridge regression at each spatial frequency, from features (C, H, W) to a peak on the target.
 
     Args:
@@ -74,3 +78,43 @@ def _fourier_matrices(side: int) -> tuple[Array, Array, Array, Array]:
 def _gaussian(centre: Array, spread: float, side: int) -> Array:
     across, down = np.exp(-0.5 * ((np.arange(side) - centre[:, None]) / spread) ** 2).astype(np.float32)
     return down[:, None] * across
+
+
+@dataclass(frozen=True)
+class OnlineFilter(Part):
+    filter_weight: float = option(
+        0.0, "How strongly an online correlation filter steers the search.", (0, 10), search=(0, 0.5)
+    )
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.filter_weight)
+
+    def start(self, context: Context, observation: Observation) -> None:
+        context.memory(self).filter = _Filter({"linear": 1.35, "logit": 0.7}[context.locator.head])
+        self._learn(context, observation)
+
+    def bias(self, context: Context, response: Response) -> Array | None:
+        response.cache["filtered"] = filtered = context.memory(self).filter.respond(
+            response.features, response.grid.cells
+        )
+        if filtered is None:
+            return None
+        peak = float(filtered.max())
+        return self.filter_weight / max(peak, 1e-3) * (filtered - peak)
+
+    def cues(self, context: Context, observation: Observation) -> dict[str, float]:
+        response = observation.response
+        if (filtered := response.cache.get("filtered")) is None:
+            return {}
+        return {"filter": float(filtered[response.grid.around(observation.pose[:2])].max())}
+
+    def learn(self, context: Context, observation: Observation) -> None:
+        if observation.cache.get("learn"):
+            self._learn(context, observation)
+
+    def _learn(self, context: Context, observation: Observation) -> None:
+        grid = observation.response.grid
+        context.memory(self).filter.learn(
+            observation.response.features, grid.locate(observation.pose[:2]), grid.cells
+        )
