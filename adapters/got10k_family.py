@@ -21,6 +21,10 @@ class Got10kFamilyAdapter(Adapter):
     origin = 1
     step_method = "update"
     network_attribute = "net"
+    target_fields = (
+        *("center", "target_sz", "z_sz", "x_sz", "avg_color"),
+        *("hann_window", "upscale_sz", "scale_factors", "response_sz", "anchors"),
+    )
 
     def connect(self, tap: Tap, substitutes: Substitutes, cfg: Any) -> None:
         self.host.device = torch.device("cpu")  # crops stay on the CPU until an engine moves them
@@ -28,13 +32,18 @@ class Got10kFamilyAdapter(Adapter):
             type(self.host)._crop_and_resize = staticmethod(local_crop(crop, side_at=2, centre_order="yx"))
         super().connect(tap, substitutes, cfg)  # type: ignore[safe-super]
 
+    def crop(self, frame: Array, centre: Array, side: float, size: int) -> Array:
+        """The host's own crop around a (y, x) centre."""
+        return self.host._crop_and_resize(frame, centre, side, size, self.host.avg_color)
+
     def template_inputs(self, frame: Array) -> tuple[Any, ...]:
         host = self.host
-        return (
-            self.as_input(
-                host._crop_and_resize(frame, host.center, host.z_sz, host.cfg.exemplar_sz, host.avg_color)
-            ),
-        )
+        return (self.as_input(self.crop(frame, host.center, host.z_sz, host.cfg.exemplar_sz)),)
+
+    def search_inputs(self, frame: Array, pose: Array) -> tuple[Any, ...]:
+        cfg = self.host.cfg
+        side = context_side(pose[2:], cfg.context) * cfg.instance_sz / cfg.exemplar_sz
+        return (self.as_input(self.crop(frame, pose[1::-1], side, cfg.instance_sz)),)
 
     def get_pose(self) -> Array:
         return np.array([*self.host.center[::-1], *self.host.target_sz[::-1]], dtype=float)

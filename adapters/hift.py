@@ -20,6 +20,8 @@ class HiFTAdapter(PysotFamilyAdapter):
     tracker_class = "tracker.hift_tracker:HiFTTracker"
     stride_setting = "ANCHOR"
     needs_legacy_torch = True
+    target_fields = (*PysotFamilyAdapter.target_fields, "scaleaa")
+    other_fields = ("image", "template")  # it keeps the first frame and its crop, and never reads them
 
     @classmethod
     def matches(cls, host: Any) -> bool:

@@ -15,6 +15,7 @@ class NanoTrackAdapter(PysotFamilyAdapter):
     head_attribute = "ban_head"
     package = "nanotrack"
     subfolder = "NanoTrack"
+    fits_distances = True
     tracker_class = "tracker.nano_tracker:NanoTracker"
 
     @classmethod

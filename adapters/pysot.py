@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from siam_plugins.boxes import Array
+from siam_plugins.hosting.adapter import has
+from siam_plugins.hosting.box_coding import BoxCoding, anchor_sizes
 from siam_plugins.hosting.checkout import Checkout
 
 from .pysot_family import PysotFamilyAdapter
@@ -22,6 +24,16 @@ class PysotAdapter(PysotFamilyAdapter):
     @property
     def searching(self) -> bool:
         return bool(getattr(self.host, "longterm_state", False))
+
+    @property
+    def thresholds_score(self) -> bool:
+        return hasattr(self.host, "longterm_state")
+
+    @property
+    def box_coding(self) -> BoxCoding | None:
+        if not has(self.host, "anchors", "anchor_num"):
+            return None
+        return BoxCoding(self.cfg.ANCHOR.STRIDE, anchor_sizes(self.host.anchors, self.host.anchor_num))
 
     def reset(self) -> None:
         super().reset()

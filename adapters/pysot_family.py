@@ -3,6 +3,7 @@
 import functools
 from typing import Any, ClassVar
 
+import cv2
 import numpy as np
 import torch
 
@@ -11,6 +12,7 @@ from siam_plugins.checkpoints import load_weights
 from siam_plugins.errors import InputError, require
 from siam_plugins.files import PathLike, read_text
 from siam_plugins.hosting.adapter import Tap, has, method_global
+from siam_plugins.hosting.box_coding import BoxCoding
 from siam_plugins.hosting.checkout import Checkout
 from siam_plugins.hosting.local_crop import local_crop
 from siam_plugins.hosting.model_seam import ModelSeamAdapter
@@ -22,6 +24,7 @@ class DictResultAdapter(ModelSeamAdapter):
     """Hosts that keep `center_pos` and `size`, and return a dict with `bbox`."""
 
     has_score: ClassVar[bool] = True
+    target_fields: ClassVar[tuple[str, ...]] = ("center_pos", "size", "channel_average", "longterm_state")
 
     @property
     def initialised(self) -> bool:
@@ -38,7 +41,8 @@ class DictResultAdapter(ModelSeamAdapter):
 
     def make_result(self, box: Array, score: float, frame: Array, like: Any = None) -> Any:
         others = like or ({"best_score": np.float32(score)} if self.has_score else {})
-        return {"bbox": None, **others} | {"bbox": list(box)}
+        result = {"bbox": None, **others} | {"bbox": list(box)}
+        return result | _moved_outline(like, box) if like and "polygon" in like else result
 
 
 class PysotFamilyAdapter(DictResultAdapter):
@@ -52,6 +56,8 @@ class PysotFamilyAdapter(DictResultAdapter):
     model_module: ClassVar[str] = "models.model_builder"
     stride_setting: ClassVar[str] = "POINT"
     """The section of `cfg` that holds STRIDE."""
+    fits_distances: ClassVar[bool] = False
+    """Whether its "loc" map holds each cell's distances to the box's four sides, in pixels of the crop."""
 
     def __init__(self, host: Any) -> None:
         super().__init__(host)
@@ -65,10 +71,6 @@ class PysotFamilyAdapter(DictResultAdapter):
     @property
     def cell_size(self) -> float:
         return float(self.cfg[self.stride_setting].STRIDE * self.template_side / self.cfg.TRACK.EXEMPLAR_SIZE)
-
-    def crop_rounding(self) -> Array:
-        side = round(self.template_side * self.cfg.TRACK.INSTANCE_SIZE / self.cfg.TRACK.EXEMPLAR_SIZE)
-        return 0.5 - (self.host.center_pos - side / 2) % 1
 
     def settings(self) -> dict[str, str]:
         sections = {
@@ -95,6 +97,15 @@ class PysotFamilyAdapter(DictResultAdapter):
             host.get_subwindow(frame, host.center_pos, size, round(self.template_side), host.channel_average),
         )
 
+    def search_inputs(self, frame: Array, pose: Array) -> tuple[Any, ...]:
+        host, track = self.host, self.cfg.TRACK
+        side = context_side(pose[2:], track.CONTEXT_AMOUNT) * (track.INSTANCE_SIZE / track.EXEMPLAR_SIZE)
+        return (host.get_subwindow(frame, pose[:2], track.INSTANCE_SIZE, round(side), host.channel_average),)
+
+    @property
+    def box_coding(self) -> BoxCoding | None:
+        return BoxCoding(self.cfg[self.stride_setting].STRIDE) if self.fits_distances else None
+
     @classmethod
     def load(
         cls, repo: PathLike | None, config: PathLike | None, weights: PathLike | None, device: torch.device
@@ -103,13 +114,15 @@ class PysotFamilyAdapter(DictResultAdapter):
         checkout = Checkout(repo, f"{cls.package}/{module.replace('.', '/')}.py", cls.subfolder)
         cfg = checkout.module(f"{cls.package}.core.config").cfg
         cls.configure(cfg, config)
-        cfg.CUDA = device.type == "cuda"
+        cfg.CUDA = device.type != "cpu"
         with LegacyTorch(device):
             model = cls.build_model(checkout, weights)
         if weights is not None:
             load_weights(model, weights)
         host = cls.build_tracker(checkout, model.to(device).eval(), cfg)
-        return with_legacy_torch(host, device) if cls.needs_legacy_torch else host
+        # Upstream moves its crops with a bare `.cuda()`, which means the default GPU and no other device.
+        elsewhere = device.type != "cpu" and device != torch.device("cuda")
+        return with_legacy_torch(host, device) if cls.needs_legacy_torch or elsewhere else host
 
     @classmethod
     def configure(cls, cfg: Any, config: PathLike | None) -> None:
@@ -137,6 +150,21 @@ class PysotFamilyAdapter(DictResultAdapter):
     def build_tracker(cls, checkout: Checkout, model: Any, cfg: Any) -> Any:
         module, _, name = cls.tracker_class.partition(":")
         return getattr(checkout.module(f"{cls.package}.{module}"), name)(model)
+
+
+def _moved_outline(result: dict[str, Any], box: Array) -> dict[str, Any]:
+    """A result's polygon and mask, moved and stretched as its own box would have to be to become `box`."""
+    old = np.array(result["bbox"], dtype=float)
+    stretch = box[2:] / old[2:]
+    shift = box[:2] - stretch * old[:2]
+    if not np.isfinite([stretch, shift]).all():
+        return {}
+    moved = {"polygon": (np.reshape(result["polygon"], (-1, 2)) * stretch + shift).ravel().tolist()}
+    if (mask := result.get("mask")) is not None:
+        # Outside the picture is background, which a mask of logits marks with its lowest value.
+        transform = np.column_stack([np.diag(stretch), shift])
+        moved["mask"] = cv2.warpAffine(mask, transform, mask.shape[::-1], borderValue=(float(mask.min()),))
+    return moved
 
 
 def with_legacy_torch(host: Any, device: torch.device, methods: tuple[str, ...] = ("init", "track")) -> Any:

@@ -8,4 +8,5 @@ class SiamBANAdapter(PysotFamilyAdapter):
     looks_for = "get_subwindow, and model.template, model.track and model.head"
     head_attribute = "head"
     package = "siamban"
+    fits_distances = True
     tracker_class = "tracker.siamban_tracker:SiamBANTracker"

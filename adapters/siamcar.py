@@ -17,6 +17,7 @@ class SiamCARAdapter(PysotFamilyAdapter):
     name = "siamcar"
     looks_for = "get_subwindow, and model.template, model.track, model.down and model.car_head"
     head_attribute = "car_head"
+    fits_distances = True
     tracker_class = "tracker.siamcar_tracker:SiamCARTracker"
     stride_setting = "TRACK"
     has_score = False

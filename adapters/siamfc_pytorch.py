@@ -33,10 +33,8 @@ class SiamFCPytorchAdapter(Got10kFamilyAdapter, KernelSeamAdapter):
         substitutes.add(ops, stand_in(ops, crop_and_resize=self._crop))
         super().connect(tap, substitutes, cfg)
 
-    def template_inputs(self, frame: Array) -> tuple[Any, ...]:
-        host = self.host
-        crop = self._crop(frame, host.center, host.z_sz, host.cfg.exemplar_sz, border_value=host.avg_color)
-        return (self.as_input(crop),)
+    def crop(self, frame: Array, centre: Array, side: float, size: int) -> Array:
+        return self._crop(frame, centre, side, size, border_value=self.host.avg_color)
 
     @classmethod
     def load(

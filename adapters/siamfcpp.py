@@ -52,6 +52,15 @@ class SiamFCppAdapter(StatelessSeamAdapter):
             / settings["z_size"]
         )
 
+    def get_state(self) -> dict[str, Any]:
+        return {name: self.host._state[name] for name in ("state", "avg_chans", "window", "im_w", "im_h")}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.host._state.update(state)
+
+    def set_frame_size(self, width: int, height: int) -> None:
+        self.host._state.update(im_w=width, im_h=height)
+
     def settings(self) -> dict[str, str]:
         return {name: str(value) for name, value in self.host._hyper_params.items()}
 
@@ -68,14 +77,23 @@ class SiamFCppAdapter(StatelessSeamAdapter):
         self.host._state["features"] = template
 
     def template_inputs(self, frame: Array) -> tuple[Any, ...]:
+        centre, size = self.host._state["state"]
+        return self._crop(frame, centre, size, None)
+
+    def search_inputs(self, frame: Array, pose: Array) -> tuple[Any, ...]:
+        return self._crop(frame, pose[:2], pose[2:], self.host._hyper_params["x_size"])
+
+    def _crop(self, frame: Array, centre: Array, size: Array, search_side: int | None) -> tuple[Any, ...]:
         host, settings = self.host, self.host._hyper_params
         get_crop, subwindow, as_tensor = (
             method_global(host, name) for name in ("get_crop", "get_subwindow_tracking", "imarray_to_tensor")
         )
         crop, _ = get_crop(
             frame,
-            *host._state["state"],
+            centre,
+            size,
             settings["z_size"],
+            x_size=search_side,
             avg_chans=host._state["avg_chans"],
             context_amount=settings["context_amount"],
             func_get_subwindow=subwindow,

@@ -14,6 +14,7 @@ class SiamGATAdapter(PysotFamilyAdapter):
     name = "siamgat"
     looks_for = "get_subwindow, and model.template, model.track, model.attention and model.car_head"
     head_attribute = "car_head"
+    fits_distances = True
     tracker_class = "tracker.siamgat_tracker:SiamGATTracker"
     model_module = "models.model_builder_gat"
     stride_setting = "TRACK"

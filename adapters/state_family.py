@@ -10,6 +10,7 @@ from torch import nn
 from siam_plugins.boxes import Array, context_side
 from siam_plugins.checkpoints import load_weights
 from siam_plugins.files import PathLike
+from siam_plugins.hosting.box_coding import BoxCoding, anchor_sizes
 from siam_plugins.hosting.repairs import LegacyTorch
 
 from .pysot_family import DictResultAdapter
@@ -37,6 +38,7 @@ class StateTracker:
 
     def init(self, img: Array, bbox: Any) -> None:
         size = np.array(bbox[2:], dtype=float)
+        self.first = [list(img.shape), [float(each) for each in bbox]]
         self.center_pos, self.size = np.array(bbox[:2]) + size / 2, size
         with self._repairs():
             self.state = self.start(img, self.center_pos, self.size, self.model)
@@ -57,6 +59,7 @@ class StateTracker:
 
 class StateFamilyAdapter(DictResultAdapter):
     looks_for = "the tracker that load() returns for it, since the upstream has no tracker object"
+    other_fields = ("state", "first")
 
     @classmethod
     def matches(cls, host: Any) -> bool:
@@ -85,3 +88,33 @@ class StateFamilyAdapter(DictResultAdapter):
         return (
             host.crop(frame, host.center_pos, settings.exemplar_size, side, host.state["avg_chans"])[None],
         )
+
+    def search_inputs(self, frame: Array, pose: Array) -> tuple[Any, ...]:
+        host, settings = self.host, self.host.state["p"]
+        side = (
+            context_side(pose[2:], settings.context_amount) * settings.instance_size / settings.exemplar_size
+        )
+        return (
+            host.crop(frame, pose[:2], settings.instance_size, round(side), host.state["avg_chans"])[None],
+        )
+
+    @property
+    def box_coding(self) -> BoxCoding:
+        settings = self.host.state["p"]
+        anchors = anchor_sizes(settings.anchor, settings.anchor_num) if hasattr(settings, "anchor") else None
+        return BoxCoding(settings.total_stride, anchors)
+
+    def get_state(self) -> dict[str, Any]:
+        values = {name: self.host.state[name] for name in ("avg_chans", "im_w", "im_h")}
+        return {"fields": super().get_state(), "first": self.host.first, "values": values}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        if getattr(self.host, "first", None) != state["first"]:
+            # The upstream's settings objects depend on the first box, and only its `init` builds them.
+            shape, box = state["first"]
+            StateTracker.init(self.host, np.zeros(shape, np.uint8), box)
+        super().set_state(state["fields"])
+        self.host.state.update(state["values"])
+
+    def set_frame_size(self, width: int, height: int) -> None:
+        self.host.state.update(im_w=width, im_h=height)

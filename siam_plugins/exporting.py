@@ -34,7 +34,7 @@ _EXPORTED_OPTIONS = (
 
 def export(tracker: Any, folder: Path, options: dict[str, Any]) -> None:
     """`tracker` is a stock host, and `options` are those of `TripletWrapper`."""
-    branch = Recorder(tracker, options | {"engine": "eager", "precision": "fp32"})
+    branch = Recorder(tracker, options)
     adapter = branch.adapter
     if adapter.device.type != "cpu":
         raise InputError("Export needs the network on the CPU. Pass --device cpu.")

@@ -65,5 +65,10 @@ def as_box(box: Any, frame: Array, origin: int = 0) -> Array:
     return values
 
 
+def is_plain_box(box: Any) -> bool:
+    """Whether a host can do its sums in the type of these numbers. Narrow and unsigned types overflow."""
+    return all(isinstance(value, int | float | np.int32 | np.int64 | np.float32) for value in box)
+
+
 def size_text(shape: tuple[int, ...]) -> str:
     return f"{shape[1]}x{shape[0]}"

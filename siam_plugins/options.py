@@ -1,27 +1,28 @@
 """Every option of both wrappers, the presets that fill in those left unset, and settings files."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .engines import ENGINES, PRECISIONS
 from .errors import InputError, unknown
 from .files import PathLike, check_format, read_toml
-from .tracking.option import check, check_number, declared, option
-from .tracking.parts import PARTS
+from .tracking.option import check, configured, declared, option
+from .tracking.parts import PARTS, RecentTemplate
+from .tracking.profile import Profile
 
-__all__ = ["check_number"]
 FORMAT = 1
+_HOSTS = {"linear": "SiamFC hosts, which only correlate", "logit": "hosts whose head fits the box"}
+_RECENT_TEMPLATE_DETAILS = ("normalise", "refresh", "memory_rate", "anchor", "gated")
 
-_GUARDED = {"refresh": 5, "memory_rate": 0.17, "gated": True, "steady_size": True, "recovery": True}
+# What the recent template does if a user gives it a weight.
+_GUARDED = {"normalise": True, "refresh": 5, "memory_rate": 0.17, "gated": True}
+_DEFAULT = _GUARDED | {"steady_size": True, "recovery": True, "momentum": 0.3, "filter_weight": 0.2}
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {
-        "linear": _GUARDED
-        | {"weight": 0.22, "normalise": True, "filter_weight": 0.22, "colour_weight": 0.56}
-        | {"views_weight": 0.3, "sharpness": 1.5, "momentum": 0.35, "lean_scales": True},
-        "logit": _GUARDED
-        | {"regression_share": 1.0, "anchor": 0.6, "normalise": True}
-        | {"filter_weight": 0.17, "colour_weight": 0.1, "momentum": 0.28},
+        "linear": _DEFAULT | {"colour_weight": 0.5, "sharpness": 1.5, "lean_scales": True},
+        "logit": _DEFAULT | {"colour_weight": 0.3, "anchor": 0.6},
     },
     "paper": {"linear": {"weight": 0.2}, "logit": {"weight": 0.3, "centerness_weight": 0.3}},
     "off": {"linear": {}, "logit": {}},
@@ -45,6 +46,7 @@ class NetworkOptions:
 @dataclass(frozen=True)
 class _Presets:
     preset: str = option("default", "The values of all options that are not given.", choices=tuple(PRESETS))
+    profile: PathLike = option("", "A file from `siam-plugins calibrate`, in place of the shipped profile.")
 
 
 TRIPLET_OPTIONS = declared(_Presets, NetworkOptions, *PARTS)
@@ -71,6 +73,22 @@ def resolve(given: Mapping[str, Any], head: str) -> dict[str, Any]:
     }
 
 
+def without_effect(given: Mapping[str, Any], heads: Collection[str]) -> dict[str, str]:
+    """Those of the given options that change nothing on hosts with these heads, each with the reason."""
+    resolved = [resolve(given, head) for head in heads]
+    recent = any(configured(RecentTemplate, values).enabled for values in resolved)
+    reasons = {}
+    for name, value in given.items():
+        option = TRIPLET_OPTIONS[name]
+        if option.head not in (None, *heads) and value != option.default:
+            reasons[name] = f"it is only for {_HOSTS[str(option.head)]}"
+        elif name in _RECENT_TEMPLATE_DETAILS and not recent:
+            reasons[name] = "there is no recent template unless weight or regression_share is above 0"
+        elif name == "profile" and value and (head := Profile.read(value).head) not in heads:
+            reasons[name] = f"that profile is for {_HOSTS.get(head, head)}"
+    return reasons
+
+
 def read_settings(path: PathLike) -> dict[str, Any]:
     """The tables of a settings file."""
     settings = read_toml(path, "settings")
@@ -86,4 +104,6 @@ def read_settings(path: PathLike) -> dict[str, Any]:
             raise InputError(
                 f"{path}: write {name} as {'[[branches]]' if name == 'branches' else f'[{name}]'}."
             )
+    if isinstance(profile := settings.get("triplet", {}).get("profile"), str) and profile:
+        settings["triplet"]["profile"] = str((Path(path).parent / Path(profile).expanduser()).resolve())
     return settings

@@ -1,25 +1,37 @@
 """The wrappers that users call. Each one is an instance of its host's own class."""
 
+import functools
 import inspect
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError, UnsupportedTrackerError
+from . import saved_state
+from .errors import InputError, OptionWarning, UnsupportedTrackerError
 from .files import PathLike
 from .hosting.host_copy import Call
 from .hosting.registry import find_adapter
-from .options import gather, read_settings
-from .session import Recipe, Session
+from .keywords import SelectionKeywords, TripletKeywords
+from .options import TRIPLET_OPTIONS, gather, read_settings, without_effect
+from .recipe import Recipe
+from .session import Session
 from .status import Status
-from .tracking.rules import SelectionOptions
-from .tracking.selection import Selector
+from .tracking.part import Part
+from .tracking.parts import PARTS
+from .tracking.rules import SELECTION_OPTIONS, SelectionOptions
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     # An unknown base lets `tracker = TripletWrapper(tracker)` pass a user's type checker.
     _Host: Any
 else:
     _Host = object
+
+_KIND = "one target"
+_OPTION_NAMES = frozenset({*TRIPLET_OPTIONS, *SELECTION_OPTIONS})
 
 
 class Wrapper(_Host):
@@ -32,7 +44,7 @@ class Wrapper(_Host):
 
     @property
     def status(self) -> Status:
-        """The latest box, confidence, state and branch."""
+        """The latest box, confidence and state."""
         return self._session.status
 
     @property
@@ -43,14 +55,42 @@ class Wrapper(_Host):
     @property
     def engine(self) -> str:
         """The engine and precision that the per-frame network runs on, such as "openvino fp32"."""
-        runner = self._session.branches[0].network.main_runner
+        runner = self._session.locators[0].network.main_runner
         return f"{runner.engine} {runner.precision}" + (f" ({runner.reason})" if runner.reason else "")
+
+    @property
+    def wrapper_options(self) -> Mapping[str, Any]:
+        """The value of every option of `TripletWrapper`, for the first branch."""
+        return MappingProxyType(self._session.locators[0].options)
 
     @property
     def branch_scores(self) -> dict[str, float]:
         """Each branch's score at the last selection. Empty with one tracker."""
-        core = self._session.core
-        return dict(core.scores) if isinstance(core, Selector) else {}
+        state = getattr(self._session.selector, "state", None)
+        return dict(state.scores) if state else {}
+
+    def correct(self, frame: Any, box: Any) -> None:
+        """Take a detector's or an operator's box for the latest frame, and keep what has been learnt.
+
+        The frame and the box follow the host's conventions, as in `init`.
+        """
+        self._session.correct(frame, box)
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of all that is known about the target, which `torch.load(weights_only=True)` can read."""
+        return saved_state.with_header(self._session, _KIND, saved_state.save_target(self._session))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Carry on from a `state_dict()` of a wrapper with the same host, weights and options."""
+        saved_state.load_target(self._session, saved_state.checked_content(state, self._session, _KIND))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _OPTION_NAMES and not self._session.busy and not hasattr(self, name):
+            raise InputError(
+                f"The option {name} is fixed when a tracker is wrapped. "
+                f"To change it, wrap `tracker.unwrapped` again with {name}={value!r}."
+            )
+        super().__setattr__(name, value)
 
     def __deepcopy__(self, memo: Any = None) -> Any:
         """An independent tracker in the same state, on the same network."""
@@ -61,7 +101,9 @@ class Wrapper(_Host):
     __copy__ = __deepcopy__
 
     def __reduce__(self) -> Any:
-        raise UnsupportedTrackerError("A wrapper cannot be pickled. Build it in the process that uses it.")
+        raise UnsupportedTrackerError(
+            "A wrapper cannot be pickled. Build it in the process that uses it, and send its state_dict()."
+        )
 
     def __repr__(self) -> str:
         inside = (
@@ -71,13 +113,14 @@ class Wrapper(_Host):
 
 
 class TripletWrapper(Wrapper):
-    """Gives a Siamese tracker a recent template, a compiled network and a status.
+    """Gives a Siamese tracker a compiled network, a corrected box, recovery and a status.
 
     Args:
         tracker: a supported tracker or a `MultiBranchWrapper`. It is left untouched.
         settings: a TOML file, such as `siam-plugins tune` writes, whose [triplet] table holds options.
         cfg: the pysot-style config that belongs to `tracker`, if the global one has changed since.
-        **options: `preset`, `weight`, `engine`, `precision` and the others in docs/api.md.
+        parts: your own steps of the algorithm, which run after the built-in ones.
+        **options: `preset`, `engine`, `precision` and the others in docs/api.md.
     """
 
     def __new__(
@@ -85,18 +128,29 @@ class TripletWrapper(Wrapper):
         tracker: Any,
         settings: PathLike | Mapping[str, Any] | None = None,
         cfg: Any = None,
-        **options: Any,
-    ) -> Any:
+        parts: Sequence[Part] = (),
+        **options: "Unpack[TripletKeywords]",
+    ) -> "TripletWrapper":
         if isinstance(tracker, TripletWrapper):
             raise UnsupportedTrackerError(
                 "This tracker is already wrapped. To change its options, wrap `tracker.unwrapped`."
             )
         given = gather(settings, options)
+        _check_parts(parts)
         if isinstance(tracker, MultiBranchWrapper):
             inner = tracker._session.with_snapshots()
             engine = {name: value for name, value in inner.options.items() if name != "preset"}
-            return _build(cls, replace(inner, unwrapped=tracker, options=engine | given))
-        return _build(cls, Recipe(tracker, [tracker], _names([tracker]), given, cfgs=[cfg]))
+            recipe = replace(inner, unwrapped=tracker, options=engine | given, parts=parts)
+        else:
+            recipe = Recipe(tracker, [tracker], _names([tracker]), given, cfgs=[cfg], parts=parts)
+        heads = {find_adapter(host).head for host in recipe.hosts}
+        for name, reason in without_effect(given, heads).items():
+            message = f"The option {name} has no effect on this tracker: {reason}."
+            # A settings file may serve several hosts, so it gets only a warning.
+            if name == "profile" or (name in options and TRIPLET_OPTIONS[name].head):
+                raise InputError(message)
+            warnings.warn(message, OptionWarning, stacklevel=2)
+        return _build(cls, recipe)
 
 
 class MultiBranchWrapper(Wrapper):
@@ -117,8 +171,8 @@ class MultiBranchWrapper(Wrapper):
         cfg: Sequence[Any] = (),
         engine: str = "auto",
         precision: str = "fp32",
-        **options: Any,
-    ) -> Any:
+        **options: "Unpack[SelectionKeywords]",
+    ) -> "MultiBranchWrapper":
         if not isinstance(trackers, Sequence | Mapping) or not trackers:
             raise InputError("MultiBranchWrapper needs a list of at least one tracker.")
         hosts = list(trackers.values() if isinstance(trackers, Mapping) else trackers)
@@ -136,6 +190,14 @@ class MultiBranchWrapper(Wrapper):
         return _build(cls, Recipe(trackers, hosts, names, plain, selection, cfg))
 
 
+def _check_parts(parts: Any) -> None:
+    if not isinstance(parts, Sequence) or not all(isinstance(part, Part) for part in parts):
+        raise InputError(f"`parts` must be a list of instances of siam_plugins.Part, not {parts!r}.")
+    names = [each.__name__ for each in (*PARTS, *map(type, parts))]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise InputError(f"Two parts are called {name}, so they would share their memory. Rename one class.")
+
+
 def _names(hosts: Sequence[Any]) -> list[str]:
     names = [str(getattr(host, "name", None) or find_adapter(host).name) for host in hosts]
     return [f"{name}-{index}" if names.count(name) > 1 else name for index, name in enumerate(names)]
@@ -145,24 +207,26 @@ def _build(cls: type, recipe: Recipe) -> Any:
     host = recipe.hosts[0]
     step_name = find_adapter(host).step_method
 
+    @functools.wraps(type(host).init)
     def init(self: Any, *args: Any, **kwargs: Any) -> Any:
         if session.busy:  # the host is calling itself
-            return session.branches[0].copy.host_class.init(self, *args, **kwargs)
+            return session.locators[0].copy.host_class.init(self, *args, **kwargs)
         (frame, box), rest = _leading(type(host).init, 2, args, kwargs)
         return session.init(frame, box, rest)
 
+    @functools.wraps(getattr(type(host), step_name))
     def step(self: Any, *args: Any, **kwargs: Any) -> Any:
         if session.busy:
-            return getattr(session.branches[0].copy.host_class, step_name)(self, *args, **kwargs)
+            return getattr(session.locators[0].copy.host_class, step_name)(self, *args, **kwargs)
         (frame,), rest = _leading(getattr(type(host), step_name), 1, args, kwargs)
         return session.step(frame, rest if rest.args or rest.kwargs else None)
 
     front: Any = type(cls.__name__, (cls,), {"init": init, step_name: step, "__module__": cls.__module__})
     session = front._session = Session(recipe, front)
-    wrapper = session.branches[0].copy.host
+    wrapper = session.locators[0].copy.host
     if isinstance(vars(wrapper).get("name"), str):
         # got10k files results by name and skips those it finds, so other options need another name.
-        wrapper.name = f"{wrapper.name}_{cls.__name__.removesuffix('Wrapper')}{recipe.fingerprint}"
+        wrapper.name = f"{wrapper.name}_{cls.__name__.removesuffix('Wrapper')}{recipe.suffix}"
     return wrapper
 
 

@@ -87,7 +87,9 @@ HOSTS = {
     "siammask": Host("siammask", "SiamMask", "experiments/siammask_sharp/config_davis.json", frames=2),
     "siamgat": Host("siamgat", "SiamGAT", "experiments/siamgat_googlenet/config.yaml", frames=2),
     "hift": Host("hift", "HiFT", "experiments/config.yaml", frames=3),
-    "lighttrack": Host("lighttrack", "LightTrack", frames=4),
+    "lighttrack": Host(
+        "lighttrack", "LightTrack", weights=SHARED / "weights/lighttrack_mobile.pth", frames=4
+    ),
     "siamfcpp": Host(
         "siamfcpp", "video_analyst", "experiments/siamfcpp/test/vot/siamfcpp_alexnet.yaml", frames=3
     ),

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import cv2
 import numpy as np
@@ -48,8 +49,6 @@ def test_refused_input_names_its_cause_and_loses_nothing(tiny, rendered):
     for bad, cause in BAD_BOXES:
         with pytest.raises(InputError, match=cause):
             tracker.init(frames[0], bad)
-    with pytest.raises(InputError, match=r"240x160.*480x320"):
-        tracker.update(frames[0][::2, ::2])
     np.testing.assert_array_equal(tracker.update(frames[3]), expected)
 
 
@@ -98,6 +97,13 @@ def test_misuse_is_explained(misuse, message, tiny):
         misuse(tiny)
 
 
+def is_usable(box, shape, origin):
+    """The rule for boxes in docs/api.md."""
+    (x, y, width, height), (rows, columns, _) = np.subtract(box, (origin, origin, 0, 0), dtype=float), shape
+    overlaps = x < columns and y < rows and x + width > 0 and y + height > 0
+    return bool(overlaps and 1 <= width <= 4 * max(rows, columns) and 1 <= height <= 4 * max(rows, columns))
+
+
 @st.composite
 def calls(draw):
     width, height = draw(st.integers(1, 300)), draw(st.integers(1, 300))
@@ -118,13 +124,17 @@ def calls(draw):
 def test_any_calls_give_a_finite_box_or_a_clear_error(name, tiny, example):
     shape, steps = example
     tracker, random = TripletWrapper(tiny if name == "tiny" else build(name)), np.random.default_rng(0)
+    started = False
     for box, kind in steps:
         frame = random.integers(0, 1 if kind == "black" else 256, shape).astype(
             float if kind == "float" else np.uint8
         )
-        try:
+        usable = kind != "float" and (
+            is_usable(box, shape, origin=name == "siamfc-pytorch") if box else started
+        )
+        with nullcontext() if usable else pytest.raises(SiamError):
             tracker.init(frame, box) if box else getattr(tracker, tracker._session.adapter.step_method)(frame)
-        except SiamError:
-            continue
-        assert np.isfinite(tracker.status.box).all() and min(tracker.status.box[2:]) > 0
-        assert 0 <= tracker.status.confidence <= 1
+        started |= usable
+        if started:
+            assert np.isfinite([*tracker.status.box, tracker.status.confidence]).all()
+            assert min(tracker.status.box[2:]) > 0

@@ -81,8 +81,9 @@ def test_a_users_change_of_options_fails_by_name(flags, named, baseline, cli):
 
 @pytest.mark.parametrize("part", ["recovery", "momentum", "colour_weight", "filter_weight", "steady_size"])
 def test_a_part_that_behaves_otherwise_under_the_same_options_is_our_change(part, earlier):
-    off = False if part in ("recovery", "steady_size") else 0.0
-    found = failures(build("toy"), against=earlier(**{part: off}))
+    # The toy goes by colours itself, so only a much stronger colour model changes its boxes.
+    other = {"recovery": False, "steady_size": False, "colour_weight": 10.0}.get(part, 0.0)
+    found = failures(build("toy"), against=earlier(**{part: other}))
     assert list(found) == ["wrapper matches baseline"]
     assert re.search(r"siam-plugins \(0.0.1 -> .*\) changed its own algorithm", *found.values())
 

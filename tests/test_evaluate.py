@@ -219,10 +219,7 @@ def test_tune_writes_settings_that_commands_and_wrappers_accept(dataset, flags, 
     pytest.importorskip("optuna")
     assert "Scored 1 of 1" in cli("tune", dataset, "-o", tmp_path, "--trials", 2, *flags).output
     written = Setup.from_file(tmp_path / "tuned.toml").triplet
-    assert (
-        TripletWrapper(tiny, tmp_path / "tuned.toml")._session.branches[0].options.momentum
-        == written["momentum"]
-    )
+    assert TripletWrapper(tiny, tmp_path / "tuned.toml").wrapper_options["momentum"] == written["momentum"]
     assert (
         len(
             cli(

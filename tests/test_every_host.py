@@ -56,7 +56,7 @@ def test_compiled_agrees_with_eager(name, clip):
     )
     np.testing.assert_allclose(compiled.status.box, eager.status.box, atol=0.3)
     assert not np.allclose(compiled.status.box, box)
-    assert 0 <= compiled.status.confidence <= 1 and compiled.status.state in ("tracking", "uncertain", "lost")
+    assert compiled.status.confidence == pytest.approx(eager.status.confidence, abs=0.02)
 
 
 @engines

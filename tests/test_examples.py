@@ -64,6 +64,11 @@ def test_multi_branch():
     assert "'v2':" in last and last.endswith("tracking")
 
 
+def test_own_part(capsys):
+    runpy.run_path(str(EXAMPLES / "own_part.py"))["main"](build("siamfc-pytorch"))
+    assert 115 <= float(capsys.readouterr().out.split("x = ")[1].strip(".\n")) <= 120
+
+
 def test_many_targets():
     assert [line.split()[1::5] for line in python(EXAMPLES / "many_targets.py", needs(NARROW))[-2:]] == [
         ["red", "tracking"],

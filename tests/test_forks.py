@@ -174,7 +174,7 @@ def test_a_fork_with_its_own_template_crop_gets_recent_templates_made_its_way(na
     host.__class__ = Darkened
     wrapper = TripletWrapper(host, preset="paper", engine="eager")
     wrapper.init(video[0][0], video[1])
-    assert torch.equal(wrapper._session.branches[0].crop_template(video[0][0])["zf"], wrapper.model.zf)
+    assert torch.equal(wrapper._session.locators[0].embed(video[0][0])["zf"], wrapper.model.zf)
 
 
 @pysot_style

@@ -8,7 +8,7 @@ from hosts import HOSTS, boxes, build, cases, footage, rgb
 from siam_plugins import TripletWrapper
 from siam_plugins.driver import Driver
 from siam_plugins.hosting.adapter import method_global
-from siam_plugins.tracking.observer import Observer
+from siam_plugins.tracking.parts import RecentTemplate
 
 
 def trip_fc(host, frames, box, previous):
@@ -74,7 +74,7 @@ def test_paper_preset_is_the_papers_equations(name, monkeypatch):
 
     for engine in ("eager", "auto"):
         wrapper = TripletWrapper(build(name), preset="paper", engine=engine)
-        branch, responses = wrapper._session.branches[0], []
+        branch, responses = wrapper._session.locators[0].network, []
 
         def spy(*arguments, search=branch.search, responses=responses):
             outputs = search(*arguments)
@@ -86,7 +86,8 @@ def test_paper_preset_is_the_papers_equations(name, monkeypatch):
         np.testing.assert_allclose(
             boxes(wrapper, frames[:count], box), expected_boxes[: count - 1], atol=0.02
         )
-        assert len(responses) == count - 1 and error(responses) < 5e-3
+        # The first response is the look at the first frame, from which confidence takes its reference.
+        assert len(responses) == count and error(responses[1:]) < 5e-3
     # The tolerance above could not let either fault through.
     assert error(equations(build(name), frames[:3], box, "stale")[0]) > 0.02
     assert error(equations(build(name), frames[:2], box, "ignored")[0]) > 0.02
@@ -101,7 +102,7 @@ def test_the_search_region_is_embedded_once_a_frame(name):
     )
     with first_layer.register_forward_hook(lambda _, inputs, __: sizes.append(inputs[0].shape[-1])):
         boxes(wrapper, video[0][:4], video[1])
-    assert sum(size > 127 for size in sizes) == 3
+    assert sum(size > 127 for size in sizes) == 4
 
 
 @pytest.mark.parametrize("name", cases("pysot-long-term"))
@@ -109,7 +110,7 @@ def test_the_long_term_tracker_learns_nothing_while_lost(name, real, monkeypatch
     host, learnt = build(name), []
     cfg = method_global(host, "cfg").clone()
     cfg.TRACK.CONFIDENCE_LOW = 1.1
-    monkeypatch.setattr(Observer, "learn_template", lambda *_: learnt.append(1))
+    monkeypatch.setattr(RecentTemplate, "take_template", lambda *_: learnt.append(1))
     wrapper = TripletWrapper(host, preset="paper", engine="eager", cfg=cfg)
     boxes(wrapper, real[0][:3], real[1])
     assert wrapper.longterm_state and wrapper.status.state == "lost" and not learnt

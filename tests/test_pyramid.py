@@ -7,7 +7,7 @@ from hosts import boxes, build, cases
 
 from siam_plugins import TripletWrapper
 from siam_plugins.boxes import iou
-from siam_plugins.tracking.pyramid import can_be_lean, embed_lean
+from siam_plugins.locators.pyramid import can_be_lean, embed_lean
 
 CPU, SHAPE = torch.device("cpu"), torch.Size((3, 3, 255, 255))
 

@@ -8,7 +8,7 @@ import click
 from ..errors import SiamError
 from ..version import __version__
 
-COMMANDS = ("demo", "track", "evaluate", "tune", "check", "bench", "train", "export")
+COMMANDS = ("demo", "track", "evaluate", "calibrate", "tune", "check", "bench", "train", "export")
 
 
 class _CouldNotRun(click.ClickException):

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ..errors import InputError, unknown
 from ..files import PathLike, read_text
-from ..options import check_number
+from ..tracking.option import check_number
 from ..video import footage_in
 from . import layouts, otb
 from .labels import identities

@@ -14,8 +14,9 @@ import numpy as np
 import torch
 
 from ..files import sha256
+from ..hosting.fingerprint import host_fingerprint
 from ..hosting.registry import find_adapter
-from ..setups import HostSpec, Setup, host_fingerprint
+from ..setups import HostSpec, Setup
 
 
 def digest(value: Any) -> str:
@@ -55,7 +56,8 @@ def setup_fingerprints(variants: Mapping[str, Setup]) -> dict[str, str]:
     for name, setup in variants.items():
         hosts, prints = zip(*map(host_of, setup.hosts), strict=True)
         setup.wrap(list(hosts))
-        fingerprints[name] = digest([prints, libraries])
+        profile = (setup.triplet or {}).get("profile")
+        fingerprints[name] = digest([prints, libraries, profile and sha256(Path(profile).expanduser())])
     return fingerprints
 
 

@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from ..errors import InputError, unknown
 from ..files import PathLike
-from ..options import check_number
 from ..setups import Setup
+from ..tracking.option import check_number
 from .datasets import read_dataset
 from .fingerprints import OWN_SOURCE, digest, footage_fingerprint, setup_fingerprints
 from .metrics import RULES

@@ -11,7 +11,7 @@ import numpy as np
 from ..boxes import Array
 from ..errors import InputError
 from ..files import read_text
-from ..options import check_number
+from ..tracking.option import check_number
 from ..video import Images, Video, files_in
 from .labels import Labels, read_labels, read_numbers
 from .masks import object_boxes

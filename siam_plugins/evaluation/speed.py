@@ -68,7 +68,7 @@ def time_trackers(
         outcomes[name] = timing = Timing()
         if driver.wrapped:
             timing.engine = tracker.engine
-            for branch in tracker._session.branches:
+            for branch in tracker._session.locators:
                 stages = {
                     key: "template" if key == "template" else "network" for key in branch.network.runners
                 }

@@ -40,7 +40,7 @@ def tune(
     """The best setup found on half of the sequences, and its comparison with `setup` on the other half."""
     optuna = require("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    searched, held_out = _halves(sequences, seed)
+    searched, held_out = halves(sequences, seed)
     host = setup.hosts[0].build()
     start = resolve(setup.triplet or {}, find_adapter(host).head)
     # What the user set stays fixed, and a part that is off for this host stays off.
@@ -66,14 +66,12 @@ def tune(
     return best, evaluate(held_out, {"untuned": setup, "tuned": best}, seed=seed, **running)
 
 
-def _halves(sequences: list[Sequence], seed: int) -> tuple[list[Sequence], list[Sequence]]:
+def halves(sequences: list[Sequence], seed: int) -> tuple[list[Sequence], list[Sequence]]:
     """Two targets in the same footage stay on the same side."""
     sources = [each.video for each in sequences]
     distinct = list(dict.fromkeys(sources))
     if len(distinct) < 2:
-        raise InputError(
-            "Tuning needs at least two videos: one to search on, and one to score the winner on."
-        )
+        raise InputError("This needs at least two videos: one to learn from, and one to score the result on.")
     searched = {distinct[index] for index in np.random.default_rng(seed).permutation(len(distinct))[::2]}
     pairs = list(zip(sequences, sources, strict=True))
     return [each for each, key in pairs if key in searched], [

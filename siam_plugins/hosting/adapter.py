@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ..boxes import Array
 from ..errors import InputError
 from ..files import PathLike
+from .box_coding import BoxCoding
 from .private import Substitutes
 from .repairs import LegacyTorch
 
@@ -52,6 +53,12 @@ class Adapter(ABC):
     """Whether the host hard-codes `.cuda()` or calls `.ptp()`."""
     traceable_template: ClassVar[bool] = True
     """False where `embed_template` is known to need PyTorch itself."""
+    embeds_apart: ClassVar[bool] = False
+    """Whether the host embeds the search region and compares it in two calls."""
+    target_fields: ClassVar[tuple[str, ...]] = ()
+    """The host's attributes that describe its target, apart from the template. Saved states hold them."""
+    other_fields: ClassVar[tuple[str, ...]] = ()
+    """Attributes that the host assigns, but that a saved state needs no plain copy of."""
     cfg: Any = None
     """Where the upstream keeps its settings in a global: this adapter's snapshot of them."""
 
@@ -96,17 +103,29 @@ class Adapter(ABC):
     def cell_size(self) -> float:
         """Frame pixels between neighbouring response cells, at the current pose."""
 
-    def crop_rounding(self) -> Array:
-        """How far (x, y) rounding will move the next search crop, where the host then ignores that."""
-        return np.zeros(2)
-
     @property
     def searching(self) -> bool:
         """Whether the host itself has given the target up, so that nothing may be learnt."""
         return False
 
+    @property
+    def thresholds_score(self) -> bool:
+        """Whether the host compares its best score with thresholds, so that steering must not lower it."""
+        return False
+
     def reset(self) -> None:  # noqa: B027
         """Called before each `init`. Clear what the host would wrongly carry over from its last target."""
+
+    def get_state(self) -> dict[str, Any]:
+        """The target apart from its template: arrays, numbers, text, and lists or dicts of them."""
+        return {name: value for name, value in vars(self.host).items() if name in self.target_fields}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Take up what `get_state` gave. This host may never have been initialised."""
+        vars(self.host).update(state)
+
+    def set_frame_size(self, width: int, height: int) -> None:  # noqa: B027
+        """The frames have another size from now on. Needed where the host remembers the first frame's."""
 
     def settings(self) -> dict[str, str]:
         """The host's tracking settings as text, for baselines and for telling results apart."""
@@ -143,13 +162,29 @@ class Adapter(ABC):
     def template_inputs(self, frame: Array) -> tuple[Any, ...]:
         """The host's own template crop at its current pose, as arguments for `embed_template`."""
 
+    def search_inputs(self, frame: Array, pose: Array) -> tuple[Any, ...] | None:
+        """A search crop around `pose` at one scale, as the network's arguments. It must not change the host.
+
+        Without it there is no recovery, and confidence takes its reference from the second frame.
+        """
+        return None
+
+    @property
+    def box_coding(self) -> BoxCoding | None:
+        """How the head's "loc" map codes boxes. Without it, an extra look finds no size."""
+        return None
+
+    def leaving_no_trace(self) -> AbstractContextManager[Any]:
+        """Inside, `respond` keeps no change that the network makes to its own attributes."""
+        return nullcontext()
+
     # Pure tensor functions, which engines compile
 
     @abstractmethod
     def embed_template(self, *inputs: Any) -> Template: ...
 
     def embed_search(self, crop: Tensor) -> Tensor:
-        """Needed only where the host embeds and compares in two calls."""
+        """Needed only with `embeds_apart`."""
         raise NotImplementedError
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """A private copy of the user's tracker, and the only place where its methods are called."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import MethodType
 from typing import Any
@@ -35,6 +36,7 @@ class HostCopy:
 
     Attributes:
         host: the copy itself.
+        layers: every module of its network.
         gradients: whether the host's own code runs with autograd on, as a fork that learns online needs.
     """
 
@@ -53,11 +55,13 @@ class HostCopy:
         self.adapter = adapter_class(self.host)
         self.adapter.network.eval()
         self.gradients = False
+        self._assigned: set[str] = set()
 
     def connect(self, tap: Tap, cfg: Any) -> None:
         """Route the host's network calls through `tap`."""
         self.adapter.connect(tap, self._substitutes, cfg)
         repoint_helpers(self.host, self.adapter.network, self.view)
+        self.layers = list({*self.adapter.network.modules(), *self.view.modules()})
 
     @property
     def view(self) -> torch.nn.Module:
@@ -65,30 +69,60 @@ class HostCopy:
         return getattr(self.host, self.adapter.network_attribute)
 
     def run(self, method: str, call: Call, *leading: Any) -> Any:
+        attributes = vars(self.host)
+        before = dict(attributes)
         with torch.set_grad_enabled(self.gradients):
-            return getattr(self.host_class, method)(self.host, *leading, *call.args, **call.kwargs)
+            result = getattr(self.host_class, method)(self.host, *leading, *call.args, **call.kwargs)
+        self._assigned.update(
+            name for name, value in attributes.items() if before.get(name, before) is not value
+        )
+        return result
 
-    def snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """A copy of the host's attributes, and what it has left on its view of the network."""
-        state = dict(vars(self.host))
-        view = state.pop(self.adapter.network_attribute)
-        return copied(state), {name: value for name, value in vars(view).items() if _is_state(name, value)}
-
-    def restore(self, snapshot: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        state, name = vars(self.host), self.adapter.network_attribute
-        view = state[name]
-        state.clear()
-        state.update(snapshot[0], **{name: view})
-        for stale in [key for key, value in vars(view).items() if _is_state(key, value)]:
-            del vars(view)[stale]
-        vars(view).update(snapshot[1])
+    @contextmanager
+    def scratch_state(self) -> Iterator[None]:
+        """Inside, the host works on copies of its attributes. Afterwards it has the originals again."""
+        originals, assigned = self._attributes(), set(self._assigned)
+        self._replace(copied(originals[0]), originals[1])
+        try:
+            yield
+        finally:
+            self._replace(*originals)
+            self._assigned = assigned
 
     def take_state(self, other: "HostCopy") -> None:
         """Become an independent twin of another copy of the same tracker."""
-        self.restore(other.snapshot())
+        own, on_view = other._attributes()
+        self._replace(copied(own), on_view)
+        self._assigned = set(other._assigned)
         repoint_helpers(self.host, other.view, self.view)
         if other.adapter.initialised:
             self.adapter.set_template(other.adapter.get_template())
+
+    def get_state(self) -> dict[str, Any]:
+        """The fields that the adapter declares, and any others that a fork's own methods have assigned."""
+        known = {*self.adapter.target_fields, *self.adapter.other_fields}
+        more = {name: value for name, value in vars(self.host).items() if name in self._assigned - known}
+        return {"declared": self.adapter.get_state(), "attributes": more}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.adapter.reset()
+        self.adapter.set_state(state["declared"])
+        vars(self.host).update(state["attributes"])
+        self._assigned.update(state["attributes"])
+
+    def _attributes(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The host's attributes, and what it has left on its view of the network."""
+        own = dict(vars(self.host))
+        view = own.pop(self.adapter.network_attribute)
+        return own, {name: value for name, value in vars(view).items() if _is_state(name, value)}
+
+    def _replace(self, own: dict[str, Any], on_view: dict[str, Any]) -> None:
+        view = self.view
+        vars(self.host).clear()
+        vars(self.host).update(own, **{self.adapter.network_attribute: view})
+        for stale in [name for name, value in vars(view).items() if _is_state(name, value)]:
+            del vars(view)[stale]
+        vars(view).update(on_view)
 
 
 def _is_state(name: str, value: Any) -> bool:

@@ -15,6 +15,8 @@ class KernelSeamAdapter(Adapter):
     head = "linear"
     step_method = "update"
     network_attribute = "net"
+    embeds_apart = True
+    other_fields: ClassVar[tuple[str, ...]] = ("kernel",)
     backbone_attribute: ClassVar[str] = "backbone"
 
     @property

@@ -4,7 +4,8 @@ The network's own methods run unchanged, a fork's overrides included, once for e
 see only the search region remember their result, so they run once a frame.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 
 from ..errors import UnsupportedTrackerError
 from .adapter import Adapter, Maps, Tap, Template
-from .private import Substitutes, copied, module_view, private_class, subclass
+from .private import Substitutes, copied, module_view, private_class, subclass, version_of
 
 
 class ModelSeamAdapter(Adapter):
@@ -77,6 +78,15 @@ class ModelSeamAdapter(Adapter):
         if sides := {name: maps.pop(f".{name}") for name in self.side_outputs if f".{name}" in maps}:
             vars(self._model).update(tree_map_only(Tensor, lambda side: side.to(self.device), sides))
         return self.from_maps(maps)
+
+    @contextmanager
+    def leaving_no_trace(self) -> Iterator[None]:
+        before = dict(vars(self._model))
+        try:
+            yield
+        finally:
+            vars(self._model).clear()
+            vars(self._model).update(before)
 
     def run_search(self, inputs: Sequence[Any], template: Template) -> tuple[Any, dict[str, Any]]:
         return self.call(self.search_method, *inputs, state=template)
@@ -194,4 +204,4 @@ class StatelessSeamAdapter(ModelSeamAdapter):
 
 
 def _versions(tree: Any) -> list[int]:
-    return [leaf._version for leaf in tree_flatten(tree)[0] if isinstance(leaf, Tensor)]
+    return [version_of(leaf) for leaf in tree_flatten(tree)[0] if isinstance(leaf, Tensor)]

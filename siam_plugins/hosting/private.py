@@ -135,6 +135,11 @@ def copied(value: T) -> T:
     return item
 
 
+def version_of(tensor: torch.Tensor) -> int:
+    """How often a tensor has been changed in place. One that was made in inference mode keeps no count."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
 def repoint_helpers(host: Any, old: nn.Module, new: nn.Module) -> None:
     """Give `new` to each helper object of `host` that holds the network `old`."""
     for name, helper in vars(host).items():

@@ -75,7 +75,8 @@ def load_host(
         raise InputError(f"The tracker {name!r} needs `weights`: without them it would follow nothing.")
     chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     try:
-        return adapters()[name].load(repo, locate(config, repo), locate(weights, repo), chosen)
+        with torch.inference_mode(False):  # weights that are made inside it do not record changes
+            return adapters()[name].load(repo, locate(config, repo), locate(weights, repo), chosen)
     except MissingExtraError:
         raise
     except ImportError as error:

@@ -1,6 +1,6 @@
 """The host locator: the host's own code crops and decodes, and its network runs through our engines."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from ..boxes import Array, to_box
+from ..boxes import Array, context_side, to_box
 from ..engines.runner import disagreement, tensors_in
 from ..hosting.adapter import Maps, Template
 from ..hosting.host_copy import Call, HostCopy
@@ -22,6 +22,7 @@ from .network import Network
 from .steering import steered_logits, steered_pyramid
 
 _SAME_CROP = 0.01
+_PROBE_WINDOW = 0.3
 
 
 class HostLocator:
@@ -29,6 +30,7 @@ class HostLocator:
 
     Attributes:
         crops_like_host: whether the adapter's template crop is the one that the host's `init` made.
+        has_centerness: whether the head gives such a map. None until it has been run.
     """
 
     network_class = Network
@@ -39,7 +41,8 @@ class HostLocator:
         self.colour: str = self.adapter.colour
         self._own = configured(NetworkOptions, options)
         self.network = self.network_class(self.adapter, self._own, configured(RecentTemplate, options))
-        self.crops_like_host, self._init_call = True, Call()
+        self.crops_like_host, self.init_call = True, Call()
+        self.has_centerness: bool | None = None
         copy.connect(self.network, cfg)
 
     def init(self, frame: Array, box: Any, call: Call | None = None) -> Any:
@@ -47,8 +50,8 @@ class HostLocator:
         for runner in self.network.runners.values():
             runner.forget()
         self.adapter.reset()
-        self._init_call = call or Call()
-        result = self.copy.run("init", self._init_call, frame, box)
+        self.init_call = call or Call()
+        result = self.copy.run("init", self.init_call, frame, box)
         hosts, ours = (
             tensors_in(self.network.template_inputs),
             tensors_in(self.adapter.template_inputs(frame)),
@@ -58,7 +61,16 @@ class HostLocator:
 
     def take_state(self, other: "HostLocator") -> None:
         self.copy.take_state(other.copy)
-        self.crops_like_host, self._init_call = other.crops_like_host, other._init_call
+        self.crops_like_host, self.init_call = other.crops_like_host, other.init_call
+
+    def get_state(self) -> dict[str, Any]:
+        """What the host knows of its target, apart from the template."""
+        return {**self.copy.get_state(), "crops_like_host": self.crops_like_host}
+
+    def set_state(self, state: dict[str, Any], template: Template) -> None:
+        self.copy.set_state(state)
+        self.adapter.set_template(template)
+        self.crops_like_host = state["crops_like_host"]
 
     @property
     def searching(self) -> bool:
@@ -77,9 +89,6 @@ class HostLocator:
     def get_template(self) -> Template:
         return self.adapter.get_template()
 
-    def crop_rounding(self) -> Array:
-        return self.adapter.crop_rounding()
-
     def locate(self, frame: Array, recent_template: Template, bias: Bias, call: Call | None) -> Observation:
         adapter = self.adapter
         pose, step = adapter.get_pose(), adapter.cell_size
@@ -93,28 +102,47 @@ class HostLocator:
             response = self._response(outputs, pose, step)
             return self._steered(outputs["maps"], response, bias(response))
 
-        self.network.responder = respond
-        try:
-            result = self.copy.run(adapter.step_method, call or Call(adapter.step_arguments()), frame)
-        finally:
-            self.network.responder = None
+        result = self.run_host(frame, respond, call)
         return Observation(adapter.get_pose(), adapter.read_result(result)[0], response, result)
 
-    def result(self, frame: Array, observation: Observation) -> Any:
+    def run_host(self, frame: Array, respond: Callable[[Any, Template], Maps], call: Call | None) -> Any:
+        """Run the host's per-frame method, with `respond` answering for its network."""
+        self.network.responder = respond
+        try:
+            return self.copy.run(self.adapter.step_method, call or Call(self.adapter.step_arguments()), frame)
+        finally:
+            self.network.responder = None
+
+    def probe(self, frame: Array, pose: Array, recent_template: Template) -> Observation | None:
+        adapter = self.adapter
+        inputs = adapter.search_inputs(frame, pose) if self.crops_like_host else None
+        if inputs is None:
+            return None
+        search = self.network.embed_search(*inputs) if adapter.embeds_apart else inputs
+        step = adapter.cell_size * context_side(pose[2:]) / context_side(adapter.get_pose()[2:])
+        with adapter.leaving_no_trace():
+            outputs = self.network.search(search, self.get_template(), recent_template)
+        response = self._response(outputs, pose, step)
+        if response.flat:
+            return None
+        # Of two similar peaks, the nearer one is more likely to be what was asked for.
+        window = np.hanning(response.grid.cells + 2)[1:-1]
+        ranked = response.scores + _PROBE_WINDOW * response.spread * window[:, None] * window
+        return response.observe(*divmod(int(ranked.argmax()), len(window)))
+
+    def result(self, frame: Array, observation: Observation, confidence: float) -> Any:
         if not observation.changed:
             return observation.result
-        return self.adapter.make_result(observation.box, observation.confidence, frame, observation.result)
+        return self.adapter.make_result(observation.box, confidence, frame, observation.result)
 
     def embed(self, frame: Array) -> Template:
         if self.crops_like_host:
             return self.network.embed_template(*self.adapter.template_inputs(frame))
         # A fork prepares its template in a way of its own, so let its `init` do that, and undo the rest.
-        box, before = self.adapter.host_box(to_box(self.get_pose())), self.copy.snapshot()
-        try:
-            self.copy.run("init", self._init_call, frame, box)
+        box = self.adapter.host_box(to_box(self.get_pose()))
+        with self.copy.scratch_state():
+            self.copy.run("init", self.init_call, frame, box)
             return self.get_template()
-        finally:
-            self.copy.restore(before)
 
     def blend(self, start: Template, end: Template, share: float) -> Template:
         if share in (0, 1):
@@ -144,7 +172,18 @@ class HostLocator:
         if self.head == "linear":
             spread = float(np.ptp(scores[scores.max(axis=(1, 2)).argmax()]))
             return Response(pose, grid, scores[len(scores) // 2], spread, features, pyramid=scores)
-        return Response(pose, grid, scores.max(axis=0), float(scores.max() - scores.min()), features)
+        response = Response(pose, grid, scores.max(axis=0), float(scores.max() - scores.min()), features)
+        self.has_centerness = "cen" in outputs["maps"]
+        if coding := self.adapter.box_coding:
+            loc = outputs["maps"]["loc"][0].numpy().copy()  # hosts decode in place
+
+            def decode(row: int, column: int) -> Array:
+                fitted = step * coding.decode(loc, int(scores[:, row, column].argmax()), row, column)
+                fitted[:2] += grid.point((column, row))
+                return fitted
+
+            response.decode = decode
+        return response
 
     def _steered(self, maps: Maps, response: Response, bias: Array | None) -> Maps:
         sharpness = self._own.sharpness
@@ -152,7 +191,9 @@ class HostLocator:
             return maps
         bias = np.zeros_like(response.scores) if bias is None else bias
         if self.head == "linear":
-            cls = steered_pyramid(maps["cls"].numpy(), bias, sharpness, response.cache.get("scale bias"))
+            cls = steered_pyramid(maps["cls"].numpy(), bias, sharpness, response.scale_bias)
         else:
-            cls = steered_logits(maps["cls"].numpy(), response.cache.get("range", response.spread) * bias)
+            if self.adapter.thresholds_score:
+                bias = bias - bias.flat[np.argmax(response.scores + response.spread * bias)]
+            cls = steered_logits(maps["cls"].numpy(), response.spread * bias)
         return maps | {"cls": torch.from_numpy(cls)}

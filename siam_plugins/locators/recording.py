@@ -38,7 +38,7 @@ class _RecordingNetwork(Network):
 
 
 class Recorder(HostLocator):
-    """Runs the host's own algorithm, on PyTorch unless `options` name an engine.
+    """Runs the host's own algorithm, on PyTorch.
 
     Frames are BGR and boxes are 0-based.
     """
@@ -46,9 +46,11 @@ class Recorder(HostLocator):
     network_class = _RecordingNetwork
     network: _RecordingNetwork
 
-    def __init__(self, tracker: Any, options: Mapping[str, Any], cfg: Any = None) -> None:
+    def __init__(self, tracker: Any, options: Mapping[str, Any]) -> None:
         copy = HostCopy(tracker)
-        super().__init__(copy, "", resolve({"engine": "eager", **options}, copy.adapter.head), cfg)
+        super().__init__(
+            copy, "", resolve({**options, "engine": "eager", "precision": "fp32"}, copy.adapter.head)
+        )
         self.network.seen = {}
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..boxes import Array
+from ..boxes import Array, context_side
 from ..checkpoints import load_weights, read_weights
 from ..errors import InputError, unknown
 from ..files import PathLike, read_toml
@@ -23,6 +23,7 @@ from .tracker import Settings, SiamFC
 class BuiltinAdapter(KernelSeamAdapter):
     name = "builtin"
     looks_for = "an instance of siam_plugins.siamfc.SiamFC"
+    target_fields = ("pose", "first_size", "padding", "window")
 
     @classmethod
     def matches(cls, host: Any) -> bool:
@@ -67,3 +68,8 @@ class BuiltinAdapter(KernelSeamAdapter):
 
     def template_inputs(self, frame: Array) -> tuple[Any, ...]:
         return (self.host.template_crop(frame),)
+
+    def search_inputs(self, frame: Array, pose: Array) -> tuple[Any, ...]:
+        cfg = self.host.cfg
+        side = context_side(pose[2:], cfg.context) * cfg.instance_sz / cfg.exemplar_sz
+        return (self.host.crops(frame, pose[:2], [side], cfg.instance_sz),)

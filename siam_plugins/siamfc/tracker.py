@@ -1,5 +1,6 @@
 """SiamFC, from Bertinetto et al., "Fully-Convolutional Siamese Networks for Object Tracking" (2016)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +62,7 @@ class SiamFC:
         frame, cfg = as_frame(frame, "bgr"), self.cfg
         scales = cfg.scale_step ** np.array(cfg.scale_exponents)
         sides = self.side * scales * cfg.instance_sz / cfg.exemplar_sz
-        features = self.net.backbone(self._crops(frame, sides, cfg.instance_sz))
+        features = self.net.backbone(self.crops(frame, self.pose[:2], sides, cfg.instance_sz))
         coarse = self.net.head(self.kernel, features)[:, 0].cpu().numpy()
         fine = [cv2.resize(each, self.window.shape, interpolation=cv2.INTER_CUBIC) for each in coarse]
 
@@ -85,10 +86,10 @@ class SiamFC:
         return float(context_side(self.pose[2:], self.cfg.context))
 
     def template_crop(self, frame: Array) -> Tensor:
-        return self._crops(frame, np.array([self.side]), self.cfg.exemplar_sz)
+        return self.crops(frame, self.pose[:2], [self.side], self.cfg.exemplar_sz)
 
-    def _crops(self, frame: Array, sides: Array, size: int) -> Tensor:
+    def crops(self, frame: Array, centre: Array, sides: Iterable[float], size: int) -> Tensor:
         """(len(sides), 3, size, size) RGB."""
-        crops = [crop(frame, self.pose[:2], (side, side), (size, size), self.padding) for side in sides]
+        crops = [crop(frame, centre, (side, side), (size, size), self.padding) for side in sides]
         rgb = np.stack([cv2.cvtColor(each, cv2.COLOR_BGR2RGB) for each in crops])
         return torch.from_numpy(rgb).to(self.device).permute(0, 3, 1, 2).float()

@@ -31,7 +31,30 @@ class Grid:
         at = np.minimum(np.maximum(at, 0), cells - 1)
         return np.maximum(1 - np.abs(at[..., None] - np.arange(cells)), 0)
 
+    def point(self, cell: Array | tuple[int, int]) -> Array:
+        """The point in the frame at a column and a row, which may be fractional."""
+        return self.centre + np.subtract(cell, self.cells // 2) * self.step
+
     def around(self, point: Array, reach: int = 1) -> tuple[slice, slice]:
         """The rows and columns within `reach` cells of a point."""
         column, row = (min(max(round(each), 0), self.cells - 1) for each in self.locate(point).tolist())
         return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)
+
+    def best_near(self, values: Array, point: Array) -> tuple[int, int]:
+        """The row and column of the highest of (cells, cells) `values` within one cell of a point."""
+        rows, columns = self.around(point)
+        near = values[rows, columns]
+        row, column = divmod(int(near.argmax()), near.shape[1])
+        return rows.start + row, columns.start + column
+
+
+def subcell_peak(values: Array, row: int, column: int) -> Array:
+    """The fractional column and row of a peak, from a parabola through it and its neighbours."""
+    found = []
+    for line, index in ((values[row], column), (values[:, column], row)):
+        shift = 0.0
+        if 0 < index < len(line) - 1:
+            before, peak, after = line[index - 1 : index + 2].tolist()
+            shift = min(max((after - before) / max(2 * (2 * peak - before - after), 1e-12), -0.5), 0.5)
+        found.append(index + shift)
+    return np.array(found)

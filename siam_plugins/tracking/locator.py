@@ -34,16 +34,13 @@ class Locator(Protocol):
     def get_template(self) -> Any:
         """The first template."""
 
-    def crop_rounding(self) -> Array:
-        """How far (x, y) the host's next crop is from its pose, where the host ignores that."""
-
     def locate(self, frame: Array, recent_template: Any, bias: Bias, call: Any) -> Observation:
         """Track one frame from the current pose. `call` holds the user's other arguments for the host."""
 
     def probe(self, frame: Array, pose: Array, recent_template: Any) -> Observation | None:
         """An extra look around `pose` that leaves the host untouched. None if this host allows none."""
 
-    def result(self, frame: Array, observation: Observation) -> Any:
+    def result(self, frame: Array, observation: Observation, confidence: float) -> Any:
         """The observation's box in the type that the host returns."""
 
     def embed(self, frame: Array) -> Any:

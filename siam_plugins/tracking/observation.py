@@ -1,13 +1,15 @@
 """What one look at one frame found."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..boxes import Array
-from .grid import Grid
+from ..boxes import Array, to_box
+from .confidence import NO_MATCH
+from .grid import Grid, subcell_peak
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Response:
         features: (C, H, W).
         pyramid: (scales, cells, cells), a linear head's raw response at every scale.
         decode: gives the pose that the head fits at a row and a column, where we know how it codes boxes.
+        scale_bias: (scales,), what other branches add to each scale, as a share of the highest score.
         cache: what parts have computed from this response, so that their hooks can share it.
     """
 
@@ -31,11 +34,23 @@ class Response:
     features: Array
     pyramid: Array | None = None
     decode: Callable[[int, int], Array] | None = None
+    scale_bias: Array | None = None
     cache: dict[str, Any] = field(default_factory=dict)
 
     @property
     def flat(self) -> bool:
         return not self.spread > 1e-6 * abs(self.scores[0, 0])
+
+    def pose_at(self, row: int, column: int) -> Array:
+        """The pose that the head fits at one cell, or else the peak there with the searched size."""
+        if self.decode and np.isfinite(fitted := self.decode(row, column)).all():
+            fitted[2:] = np.minimum(np.maximum(fitted[2:], self.pose[2:] / 2), 2 * self.pose[2:])
+            return fitted
+        return np.concatenate([self.grid.point(subcell_peak(self.scores, row, column)), self.pose[2:]])
+
+    def observe(self, row: int, column: int) -> "Observation":
+        pose = self.pose_at(row, column)
+        return Observation(pose, to_box(pose), self)
 
     def scaled(self, grid: Grid) -> Array:
         """The scores from 0 to 1, on another grid."""
@@ -61,9 +76,14 @@ class Observation:
         response: None if the host answered without its network, as a fork that skips frames does.
         result: what the host returned.
         changed: whether `box` differs from the one in `result`.
-        recovered: whether the box has jumped to another place in this frame.
         cues: the parts' measurements at `pose`.
-        log_odds: that the box is on the target.
+        proposals: the parts' corrections of the box: x and y in box sizes, log width and log height.
+        match: the log-odds that the box is on the target, from this frame alone.
+        history, log_odds: the history of matches with this one, and the log-odds that it gives.
+        jumped: whether `pose` is somewhere else than the host was following.
+        recovered: whether `box` is somewhere else than was reported before.
+        disputed: whether `box` belongs to a second hypothesis that is not proven yet.
+        dispute: the box and the cues of this frame's second hypothesis, if there was one.
         cache: what parts have computed at `pose`, so that their hooks can share it.
     """
 
@@ -72,12 +92,51 @@ class Observation:
     response: Response | None
     result: Any = None
     changed: bool = False
-    recovered: bool = False
     cues: dict[str, float] = field(default_factory=dict)
-    log_odds: float = -6.0
+    proposals: dict[str, Array] = field(default_factory=dict)
+    match: float = NO_MATCH
+    history: dict[str, float] = field(default_factory=dict)
+    log_odds: float = NO_MATCH
+    jumped: bool = False
+    recovered: bool = False
+    disputed: bool = False
+    dispute: tuple[Array, dict[str, float]] | None = None
     cache: dict[str, Any] = field(default_factory=dict)
-    verdict: Any = None
-    confidence: float = 1.0
+
+    @property
+    def seen(self) -> Response:
+        """The response. Parts are shown only observations that have one."""
+        assert self.response is not None
+        return self.response
+
+    @property
+    def cell(self) -> tuple[int, int]:
+        """The row and column of the highest score at the box's centre."""
+        if "cell" not in self.cache:
+            self.cache["cell"] = self.seen.grid.best_near(self.seen.scores, self.pose[:2])
+        return self.cache["cell"]
+
+    @property
+    def peak(self) -> float:
+        return float(self.seen.scores[self.cell])
+
+    def rival(self) -> tuple[float, int, int]:
+        """The score, row and column of the best cell away from the box."""
+        if "rival" not in self.cache:
+            grid, scores = self.seen.grid, self.seen.scores.copy()
+            scores[grid.around(self.pose[:2], max(2, round(self.pose[2:].max() / 2 / grid.step)))] = (
+                scores.min()
+            )
+            row, column = divmod(int(scores.argmax()), scores.shape[1])
+            self.cache["rival"] = float(scores[row, column]), row, column
+        return self.cache["rival"]
+
+    def offset_to(self, pose: Array) -> Array:
+        """Another estimate of the pose, as a proposal."""
+        (x, y, width, height), new = self.pose.tolist(), pose.tolist()
+        return np.array(
+            [(new[0] - x) / width, (new[1] - y) / height, math.log(new[2] / width), math.log(new[3] / height)]
+        )
 
     def move(self, pose: Array) -> None:
         """Move both the reported box and the host to `pose`."""

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
 
 from ..boxes import Array
 from .locator import Locator
 from .observation import Observation, Response
+from .profile import Profile
 from .state import TargetState
+
+GIVEN_SHARE = 0.5  # a corrected box counts for as much as all earlier boxes together
+_REFRESH = 5  # frames
 
 
 @dataclass
@@ -17,34 +20,40 @@ class Context:
 
     Attributes:
         frame: (H, W, 3) uint8, in the host's colour order.
-        previous: the target's pose before this frame.
-        probe: takes an extra look around a pose and judges it. It gives None if the host allows none.
+        target: its pose is the previous frame's until `learn`.
+        judge: fills in an observation's cues, match and log-odds.
         taken: the boxes of other targets, which this one must not jump to.
         trusted: whether this frame's box is good enough to learn from. It is set before `learn`.
+        given: whether this frame's box came from the user.
     """
 
     frame: Array
     target: TargetState
     locator: Locator
-    profile: Any
-    previous: Array
-    probe: Callable[["Context", Array], Observation | None]
+    profile: Profile
+    judge: Callable[["Context", Observation], None]
     taken: Sequence[Array] = ()
     trusted: bool = False
-    call: Any = None
+    given: bool = False
+
+    @property
+    def refresh_due(self) -> bool:
+        """Whether models that are slow to train should learn from this frame."""
+        return self.given or (self.trusted and self.target.frames % _REFRESH == 0)
 
     def memory(self, part: "Part | type[Part]") -> SimpleNamespace:
-        """Where a part keeps its values for this target: numbers, text, arrays, and lists or dicts of them."""
-        name = (part if isinstance(part, type) else type(part)).__name__
-        if name not in self.target.parts:
-            self.target.parts[name] = SimpleNamespace()
-        return self.target.parts[name]
+        """See `TargetState.memory`."""
+        return self.target.memory(part)
+
+    def probe(self, pose: Array) -> Observation | None:
+        """The best box near `pose`, from one more pass of the network. None if the host allows none."""
+        return self.locator.probe(self.frame, pose, self.target.recent_template)
 
 
 class Part:
     """One step of the algorithm. A subclass overrides only the hooks that it needs.
 
-    One instance serves many targets, so it holds options alone. What it learns goes in `context.memory(self)`.
+    One instance serves many targets, so it holds only options. It keeps the rest in `context.memory(self)`.
     """
 
     @property
@@ -74,5 +83,5 @@ class Part:
     def learn(self, context: Context, observation: Observation) -> None:
         """Take in the frame's final box. `context.trusted` says whether it is likely to be right."""
 
-    def reset(self, context: Context) -> None:
-        """The user has moved the target, or the frame size has changed. Forget positions, but not looks."""
+    def reset(self, target: TargetState) -> None:
+        """The target was moved, by the user or by a jump, or the frame size changed. Forget positions."""

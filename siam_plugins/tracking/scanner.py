@@ -1,8 +1,7 @@
 """A cheap scan of the frame for places worth showing to the network."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
@@ -13,6 +12,13 @@ from ..images import crop
 _TARGET_SAMPLES = 11
 _MOST_SAMPLES = (320, 200)
 _COLOUR_WEIGHT = 2.0
+_THUMBNAIL = 16
+
+
+def thumbnail(frame: Array, pose: Array) -> Array:
+    """A small grey picture of a box."""
+    patch = cv2.resize(crop(frame, pose[:2], pose[2:], (2 * _THUMBNAIL,) * 2), (_THUMBNAIL,) * 2)
+    return patch.mean(axis=2, dtype=np.float32)
 
 
 def windows(frame: Array, pose: Array) -> list[tuple[Array, Array]]:
@@ -35,11 +41,11 @@ def scan(
     frame: Array,
     window: tuple[Array, Array],
     pose: Array,
-    thumbnail: Array,
-    colour: Any,
+    pattern: Array,
+    likelihood_of: Callable[[Array], Array],
     avoid: Iterable[Array],
 ) -> Array | None:
-    """The centre in `window` that looks most like `thumbnail` at the size of `pose`, away from `avoid`."""
+    """The centre in `window` that looks most like a thumbnail at the size of `pose`, away from `avoid`."""
     (centre, extent), step = window, _step(pose)
     width, height = np.maximum(np.round(extent / step), 1).astype(int).tolist()
     columns, rows = np.clip(np.round(pose[2:] / step), 1, (width, height)).astype(int).tolist()
@@ -47,15 +53,17 @@ def scan(
         image = cv2.resize(crop(frame, centre, extent, (2 * width, 2 * height)), (width, height))
     else:
         image = crop(frame, centre, extent, (width, height))
-    pattern = cv2.resize(thumbnail.mean(axis=2), (columns, rows), interpolation=cv2.INTER_AREA)
+    pattern = cv2.resize(pattern, (columns, rows), interpolation=cv2.INTER_AREA)
     grey = cv2.transform(image, np.full((1, 3), 1 / 3)).astype(np.float32)
     matches: Array = cv2.matchTemplate(grey, pattern, cv2.TM_CCOEFF_NORMED)
-    if colour:
-        likelihood = colour.likelihood(image).astype(np.float32)
-        contrast = cv2.blur(likelihood, (columns, rows)) - 0.7 * cv2.blur(
-            likelihood, (2 * columns + 1, 2 * rows + 1)
-        )
-        matches += _COLOUR_WEIGHT * contrast[rows // 2 :, columns // 2 :][: len(matches), : matches.shape[1]]
+    likelihood = likelihood_of(image)
+    inside, around = (
+        cv2.blur(likelihood, (columns, rows)),
+        cv2.blur(likelihood, (2 * columns + 1, 2 * rows + 1)),
+    )
+    matches += (
+        _COLOUR_WEIGHT * (inside - around)[rows // 2 :, columns // 2 :][: len(matches), : matches.shape[1]]
+    )
     spacing = extent / (width, height)
     origin = centre - spacing * (np.array(matches.shape[::-1]) - 1) / 2
     for point in avoid:

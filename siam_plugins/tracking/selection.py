@@ -1,6 +1,8 @@
 """MBST: several pipelines share one box, and between selections only one of them runs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,172 +10,175 @@ import numpy as np
 from ..boxes import Array, as_tuple, iou
 from ..errors import InputError
 from ..images import in_colour
-from ..status import Status
-from .observation import Observation
+from ..status import State
+from .confidence import probability
+from .observation import Observation, Response
+from .part import Context
 from .parts import RecentTemplate
 from .pipeline import Pipeline
 from .rules import RULES, Candidate, SelectionOptions
 
 _DOUBT = 0.8
-# A plain correlation gains from a second opinion sooner: when its peak is this low, or this near a rival's.
-_LOW_PEAK, _NARROW_MARGIN = 0.8, 0.3
-_AGREEMENT = 0.5
+_CLOSE_RIVAL = 0.3  # of the response's range. A plain correlation then gains from a second opinion.
+_AGREEMENT = 0.5  # IoU
 # With three branches or more, demand may add this many branch runs a frame, saved up over this many frames.
 _SPARE_RUNS, _SAVING_FRAMES = 0.5, 40
+# Other branches' responses to the same frame, each with the share that it gets.
+Peers = Sequence[tuple[Response, float]]
+
+
+@dataclass
+class SelectionState:
+    """`leader` is the index of the branch that is running, and `scores` are those of the last selection."""
+
+    weights: list[float]
+    leader: int = 0
+    frames: int = 0
+    spare_runs: float = _SPARE_RUNS * _SAVING_FRAMES
+    in_doubt: bool = False
+    scores: dict[str, float] = field(default_factory=dict)
 
 
 class Selector:
-    """Frames arrive in the first branch's colour order, and results leave in its conventions."""
+    """Frames arrive in the first branch's colour order."""
+
+    state: SelectionState
 
     def __init__(self, pipelines: Sequence[Pipeline], options: SelectionOptions) -> None:
         self._pipelines, self._options = pipelines, options
-        self.scores: dict[str, float] = {}
 
     @property
-    def _first(self) -> Any:
-        return self._pipelines[0].locator
+    def leader(self) -> Pipeline:
+        return self._pipelines[self.state.leader]
 
-    @property
-    def status(self) -> Status:
-        return self._pipelines[self._leader].status
+    def start(self, responses: Sequence[Response | None]) -> None:
+        """`responses` are the first frame's. Weights equalise their ranges, unless the user gave some."""
+        if self._options.weights is not None:
+            self.state = SelectionState([float(each) for each in self._options.weights])
+            return
+        # Networks of one shape share a weight, as the paper's SiamFC branches do.
+        shapes = [pipeline.locator.network_shape for pipeline in self._pipelines]
+        spreads = [_spread(responses[shapes.index(shape)]) for shape in shapes]
+        self.state = SelectionState([spreads[0] / spread if all(spreads) else 1.0 for spread in spreads])
 
-    def start(self, frame: Array | None) -> None:
-        for pipeline in self._pipelines:
-            pipeline.start(None if frame is None else self._for(pipeline, frame))
-        self._leader, self._frames, self.scores = 0, 0, {}
-        self._spare_runs, self._in_doubt = _SPARE_RUNS * _SAVING_FRAMES, False
-        self._shown = self._first.get_pose()
-        given = self._options.weights
-        self._weights = list(self._calibrated(frame) if given is None else given)
-
-    def step(self, frame: Array, call: Any) -> Any:
-        leader = self._pipelines[self._leader]
-        if self._leader and not np.array_equal(self._shown, pose := self._first.get_pose()):
-            leader.locator.set_pose(pose)  # the user moved the wrapper
-        self._spare_runs = min(self._spare_runs + _SPARE_RUNS, _SPARE_RUNS * _SAVING_FRAMES)
+    def step(self, frame: Array, calls: Sequence[Any], taken: Sequence[Array] = ()) -> Any:
+        """Track one frame, and return the box as the leader's host would. `calls` has one for each branch."""
+        state, first = self.state, self._pipelines[0]
+        contexts = [
+            each.context(in_colour(frame, first.locator.colour, each.locator.colour), taken)
+            for each in self._pipelines
+        ]
+        state.spare_runs = min(state.spare_runs + _SPARE_RUNS, _SPARE_RUNS * _SAVING_FRAMES)
         if self._scheduled() or self._demanded():
-            self._spare_runs = max(self._spare_runs - len(self._pipelines) + 1, -_SAVING_FRAMES)
-            observation = self._select(frame, call)
+            state.spare_runs = max(state.spare_runs - len(self._pipelines) + 1, -_SAVING_FRAMES)
+            observation = self._select(contexts, calls)
         else:
-            observation = self._observe(leader, frame, call)
-        self._frames += 1
+            observation = self._observe(state.leader, contexts, calls)
+        state.frames += 1
 
-        leader = self._pipelines[self._leader]
-        result = self._accept(leader, observation)
-        self._in_doubt = observation.confidence < _DOUBT or _ambiguous(observation)
-        if self._scheduled():
-            for pipeline in self._others(leader):
-                self._prepare(pipeline, leader, frame)
-        if self._leader:
-            self._first.set_pose(leader.locator.get_pose())
-            self._shown = self._first.get_pose()
-        if type(leader.locator.adapter) is type(self._first.adapter) and self._same_kind_as_first(leader):
-            return result
-        score = leader.locator.adapter.read_result(result)[1]
-        return self._first.adapter.make_result(
-            np.array(self.status.box), self.status.confidence if score is None else score, frame
-        )
-
-    def _observe(
-        self, pipeline: Pipeline, frame: Array, call: Any, peers: Any = (), recover: bool = True
-    ) -> Observation:
-        context = pipeline.context(self._for(pipeline, frame), self._call_for(pipeline, call))
-        observation = pipeline.locate(context, pipeline.predict(context), peers)
-        pipeline.judge(context, observation)
-        observation = pipeline.correct(context, observation, recover)
-        observation.cache["context"] = context
-        return observation
-
-    def _accept(self, pipeline: Pipeline, observation: Observation) -> Any:
-        pipeline.learn(observation.cache["context"], observation)
-        return pipeline.report(observation.cache["context"], observation)
-
-    def _prepare(self, pipeline: Pipeline, leader: Pipeline, frame: Array) -> None:
-        for part in pipeline.parts:
-            if isinstance(part, RecentTemplate) and not part.gated and not leader.locator.searching:
-                _join(pipeline, leader)
-                part.take_template(pipeline.context(self._for(pipeline, frame), None))
+        leader, context = self.leader, contexts[state.leader]
+        observation = leader.correct(context, observation)
+        leader.learn(context, observation)
+        result = leader.report(context, observation)
+        state.in_doubt = probability(observation.log_odds) < _DOUBT or _has_close_rival(observation)
+        if self._scheduled() and not leader.locator.searching:
+            self._take_previous_templates(contexts)
+        first.set_pose(leader.target.pose)  # the user reads the first host's attributes
+        return result
 
     def _scheduled(self) -> bool:
-        return bool(self._options.interval) and self._frames % self._options.interval == 0
+        return bool(self._options.interval) and self.state.frames % self._options.interval == 0
 
     def _demanded(self) -> bool:
         idle = len(self._pipelines) - 1
-        affordable = idle == 1 or self._spare_runs >= min(idle, _SPARE_RUNS * _SAVING_FRAMES)
-        return self._options.on_demand and affordable and self._in_doubt
+        affordable = idle == 1 or self.state.spare_runs >= min(idle, _SPARE_RUNS * _SAVING_FRAMES)
+        return self._options.on_demand and affordable and self.state.in_doubt
 
-    def _select(self, frame: Array, call: Any) -> Observation:
-        """Run every branch and choose the leader, whose observation is left for the caller to settle."""
-        leader, fusion = self._pipelines[self._leader], self._options.fusion
-        seen: dict[Pipeline, Observation] = {}
-        for pipeline in self._others(leader):
-            _join(pipeline, leader)
-            seen[pipeline] = self._observe(pipeline, frame, call, recover=False)
+    def _idle(self) -> list[int]:
+        return [index for index in range(len(self._pipelines)) if index != self.state.leader]
+
+    def _observe(
+        self, index: int, contexts: Sequence[Context], calls: Sequence[Any], peers: Peers = ()
+    ) -> Observation:
+        pipeline, context = self._pipelines[index], contexts[index]
+        bias = partial(_with_peers, peers) if peers else None
+        observation = pipeline.locate(context, pipeline.predict(context), calls[index], bias)
+        pipeline.judge(context, observation)
+        return observation
+
+    def _select(self, contexts: Sequence[Context], calls: Sequence[Any]) -> Observation:
+        """Run every branch, choose the leader and return its observation."""
+        state, fusion = self.state, self._options.fusion
+        seen = {}
+        for index in self._idle():
+            _join(self._pipelines[index], self.leader)
+            seen[index] = self._observe(index, contexts, calls)
         peers = [(each.response, fusion / len(seen)) for each in seen.values() if fusion and each.response]
-        seen[leader] = self._observe(leader, frame, call, peers)
+        seen[state.leader] = self._observe(state.leader, contexts, calls, peers)
 
-        observations = [seen[pipeline] for pipeline in self._pipelines]
         candidates = [
             Candidate(
                 pipeline.locator.name,
-                weight * (observation.response.spread if observation.response else 0.0),
-                observation.confidence,
-                as_tuple(observation.box),
+                state.weights[index] * _spread(seen[index].response),
+                probability(seen[index].log_odds),
+                as_tuple(seen[index].box),
             )
-            for pipeline, weight, observation in zip(
-                self._pipelines, self._weights, observations, strict=True
-            )
+            for index, pipeline in enumerate(self._pipelines)
         ]
-        self.scores = {candidate.name: candidate.score for candidate in candidates}
+        state.scores = {candidate.name: candidate.score for candidate in candidates}
         rule = self._options.rule
-        chosen = (rule if callable(rule) else RULES[rule])(candidates, self._leader)
+        chosen = (rule if callable(rule) else RULES[rule])(candidates, state.leader)
         if chosen not in range(len(candidates)):
+            for pipeline in self._pipelines:
+                pipeline.set_pose(pipeline.target.pose)
             raise InputError(f"The selection rule must return a branch's index, not {chosen!r}.")
-        self._leader = int(chosen)
+        state.leader = int(chosen)
 
-        winner, best = self._pipelines[self._leader], observations[self._leader]
-        for pipeline in self._others(winner):
-            if iou(seen[pipeline].box, best.box) > _AGREEMENT:
-                seen[pipeline].move(best.pose)
-                self._accept(pipeline, seen[pipeline])
+        best = seen[state.leader]
+        for index in self._idle():
+            if iou(seen[index].box, best.box) > _AGREEMENT:
+                seen[index].move(best.pose)
+                self._pipelines[index].learn(contexts[index], seen[index])
         return best
 
-    def _calibrated(self, frame: Array | None) -> list[float]:
-        """Weights that equalise the first frame's response ranges. Networks of one shape share a scale."""
-        kinds = [pipeline.locator.network_shape for pipeline in self._pipelines]
-        if len(set(kinds)) == 1 or frame is None:
-            return [1.0] * len(kinds)
-        examples = {kind: self._pipelines[kinds.index(kind)] for kind in kinds}
-        spreads = {
-            kind: pipeline.first_look(self._for(pipeline, frame)).response.spread
-            for kind, pipeline in examples.items()
-        }
-        return [spreads[kinds[0]] / max(spreads[kind], 1e-12) for kind in kinds]
-
-    def _others(self, one: Pipeline) -> list[Pipeline]:
-        return [pipeline for pipeline in self._pipelines if pipeline is not one]
-
-    def _for(self, pipeline: Pipeline, frame: Array) -> Array:
-        return in_colour(frame, self._first.colour, pipeline.locator.colour)
-
-    def _call_for(self, pipeline: Pipeline, call: Any) -> Any:
-        return call if type(pipeline.locator.adapter) is type(self._first.adapter) else None
-
-    def _same_kind_as_first(self, pipeline: Pipeline) -> bool:
-        return (
-            pipeline.locator.copy.host_class.__name__ == self._pipelines[0].locator.copy.host_class.__name__
-        )
-
-
-def _ambiguous(observation: Observation) -> bool:
-    if observation.response is None or observation.response.pyramid is None or not observation.cues:
-        return False
-    return observation.verdict.peak < _LOW_PEAK or observation.cues["margin"] < _NARROW_MARGIN
+    def _take_previous_templates(self, contexts: Sequence[Context]) -> None:
+        """Idle branches run on the next frame, and the paper's recent template is this frame's."""
+        for index in self._idle():
+            pipeline = self._pipelines[index]
+            for part in pipeline.parts:
+                if isinstance(part, RecentTemplate) and not part.gated and pipeline.target.started:
+                    _join(pipeline, self.leader)
+                    part.take_template(contexts[index])
 
 
 def _join(pipeline: Pipeline, leader: Pipeline) -> None:
-    pose = leader.locator.get_pose()
-    if not np.array_equal(pose, pipeline.locator.get_pose()):
-        pipeline.locator.set_pose(pose)
-    pipeline.target.velocity, pipeline.target.frames = leader.target.velocity, leader.target.frames
-    pipeline.target.parts["confidence"].evidence = leader.target.parts["confidence"].evidence
+    """Take up the box of the branch that has been running."""
+    mine, theirs = pipeline.target, leader.target
+    pipeline.set_pose(theirs.pose)
+    mine.velocity, mine.frames, mine.history = theirs.velocity, theirs.frames, theirs.history
+    mine.state = State(theirs.state)
+
+
+def _with_peers(peers: Peers, response: Response, bias: Array) -> Array:
+    """`bias`, plus what mixes the peers' responses into this one. They also vote on a pyramid's scale."""
+    grid = response.grid
+    bias = bias + sum(share * (peer.scaled(grid) - response.scaled(grid)) for peer, share in peers)
+    if response.pyramid is not None:
+        row, column = divmod(int((response.scores + np.ptp(response.scores) * bias).argmax()), grid.cells)
+        point = grid.point((column, row))
+        own, votes = response.scale_peaks(point), [(peer.scale_peaks(point), share) for peer, share in peers]
+        response.scale_bias = sum(
+            (share * (each - own) for each, share in votes if len(each) == len(own)), 0 * own
+        )
+    return bias
+
+
+def _spread(response: Response | None) -> float:
+    return response.spread if response else 0.0
+
+
+def _has_close_rival(observation: Observation) -> bool:
+    response = observation.response
+    if response is None or response.pyramid is None:
+        return False
+    return observation.peak - observation.rival()[0] < _CLOSE_RIVAL * float(np.ptp(response.scores))

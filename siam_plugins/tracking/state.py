@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..boxes import Array
-from ..status import State
+from ..status import State, Status
 
 
 @dataclass
@@ -20,7 +20,8 @@ class TargetState:
         first_template, recent_template: the host's templates. Only the locator looks inside them.
         velocity: pixels a frame, along x and y.
         frames: how many frames have been tracked.
-        log_odds: that the latest box is on the target. None before the first judgement, and after a jump.
+        history: how well the boxes have matched the target so far. Confidence comes from this.
+        status: what was reported for the latest frame.
         started: whether the parts have seen the target. They have not if the host was wrapped midway.
         empty: whether the first box held nothing, so that there is no target to find.
         parts: each part's own values, by the part's name.
@@ -32,8 +33,16 @@ class TargetState:
     recent_template: Any
     velocity: Array = field(default_factory=lambda: np.zeros(2))
     frames: int = 0
-    log_odds: float | None = None
+    history: dict[str, float] = field(default_factory=dict)
+    status: Status | None = None
     state: State = State.TRACKING
     started: bool = False
     empty: bool = False
     parts: dict[str, SimpleNamespace] = field(default_factory=dict)
+
+    def memory(self, part: object) -> SimpleNamespace:
+        """Where a part keeps numbers, text, arrays, and lists or dicts of them. `part` may be its class."""
+        name = (part if isinstance(part, type) else type(part)).__name__
+        if name not in self.parts:
+            self.parts[name] = SimpleNamespace()
+        return self.parts[name]

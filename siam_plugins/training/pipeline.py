@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from ..files import PathLike
-from ..setups import load
+from ..loading import load
 from ..siamfc.backbones import AlexNet, Network
 from .clusters import cluster
 from .crops import CropCache, track_name

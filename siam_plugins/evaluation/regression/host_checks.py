@@ -12,9 +12,9 @@ from ... import clip
 from ...boxes import Array, iou
 from ...driver import Driver
 from ...engines.runner import tensors_in
+from ...hosting.fingerprint import weights_hash
 from ...hosting.registry import find_adapter, stock_copy
-from ...setups import weights_hash
-from ...tracking.recording import RecordingBranch
+from ...locators.recording import Recorder
 from ...wrappers import TripletWrapper
 from ..workers import describe
 from . import probes
@@ -61,7 +61,7 @@ class HostChecks:
 
     def adapter_fits(self) -> str:
         frames, truth = short_clip()
-        branch = RecordingBranch(self.tracker, {"preset": "off"})
+        branch = Recorder(self.tracker, {"preset": "off"})
         branch.start(frames[0], truth[0])
         adapter, own = branch.adapter, tensors_in(branch.seen.get("crop"))
         expect(own and adapter.initialised, "The host's init did not pass through the adapter's seam.")

@@ -12,9 +12,9 @@ import torch
 from ... import clip
 from ...boxes import context_side, to_pose
 from ...engines.runner import tensors_in
+from ...hosting.fingerprint import source_files, weights_hash
 from ...hosting.registry import find_adapter
-from ...setups import source_files, weights_hash
-from ...tracking.recording import RecordingBranch
+from ...locators.recording import Recorder
 from .baseline import Record, changed_since, changes, versions
 
 _EVERY = 5
@@ -32,7 +32,7 @@ def record(tracker: Any, scores: dict[str, float]) -> Record:
     Every probe starts from a set pose, so that a rounding difference in one cannot grow in the next. The
     poses are off the target, and some frames hide it, since only then does the host's window decide.
     """
-    branch = RecordingBranch(tracker, {"preset": "off"})
+    branch = Recorder(tracker, {"preset": "off"})
     offsets = np.random.RandomState(0)
     frames = []
     for index, (frame, box) in list(enumerate(clip.render()))[::_EVERY]:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -12,6 +11,8 @@ import torch
 from ...boxes import Array
 from ...driver import Driver
 from ...engines.runner import disagreement, tensors_in, tolerance
+from ...hosting.modes import tracking_modes
+from ...locators.host import HostLocator
 from ...wrappers import MultiBranchWrapper, TripletWrapper
 from ..fingerprints import OWN_SOURCE
 from . import scenes
@@ -31,22 +32,24 @@ def rewrapped(wrapper: Any, **options: Any) -> Any:
     if not options:
         return copy.deepcopy(wrapper)
     inner = wrapper if isinstance(wrapper, MultiBranchWrapper) else wrapper.unwrapped
-    return TripletWrapper(inner, wrapper._session.recipe.options | options, Driver(wrapper).adapter.cfg)
+    recipe = wrapper._session.recipe
+    return TripletWrapper(inner, {**recipe.options, **options}, Driver(wrapper).adapter.cfg, recipe.parts)
 
 
 def resolved_options(wrapper: Any) -> dict[str, Any]:
     """Every option's value, as JSON stores it. A function, such as a user's rule, is stored by name."""
-
-    def table(options: Any) -> dict[str, Any]:
-        return dict(options) if isinstance(options, Mapping) else asdict(options)
 
     def storable(value: Any) -> Any:
         if hasattr(value, "tolist"):
             return value.tolist()
         return getattr(value, "__qualname__", type(value).__qualname__)
 
-    own, selection = wrapper._session.branches[0].options, wrapper._session.recipe.selection
-    options = table(own) | {_SELECTION + name: value for name, value in table(selection or {}).items()}
+    session = wrapper._session
+    selection = asdict(session.recipe.selection) if session.recipe.selection else {}
+    options = {**wrapper.wrapper_options, **{_SELECTION + name: value for name, value in selection.items()}}
+    # A profile counts by its numbers, since its path differs between machines.
+    options["profile"] = ", ".join(dict.fromkeys(pipeline.profile.digest for pipeline in session.pipelines))
+    options["parts"] = [type(part).__name__ for part in session.recipe.parts]
     del options["engine"]  # every engine must give the same results, which another check sees to
     return json.loads(json.dumps(options, default=storable))
 
@@ -59,7 +62,7 @@ class WrapperChecks:
 
     def engine_agrees_with_eager(self) -> str:
         compiled, eager = (
-            rewrapped(self.wrapper, **engine)._session.branches
+            rewrapped(self.wrapper, **engine)._session.locators
             for engine in ({}, {"engine": "eager", "precision": "fp32"})
         )
         notes, (frames, truth) = [], short_clip()
@@ -68,7 +71,7 @@ class WrapperChecks:
                 disagreement(*(_outputs(each, frames[0], frame, box) for each in (reference, branch)))
                 for frame, box in zip(frames[::4], truth[::4], strict=True)
             )
-            runner = branch.main_runner
+            runner = branch.network.main_runner
             if runner.engine != "eager":
                 # Twice the allowance of one step, because the template's rounding adds to the search's.
                 allowed = 2 * tolerance(runner.engine, runner.precision)
@@ -173,16 +176,16 @@ def _release(old: Record) -> str:
     return f"siam-plugins ({was} -> {now})" if was != now else f"siam-plugins (another build of {now})"
 
 
-def _outputs(branch: Any, first: Array, frame: Array, box: Array) -> list[torch.Tensor]:
+def _outputs(locator: HostLocator, first: Array, frame: Array, box: Array) -> list[torch.Tensor]:
     """The network's outputs for one frame, searched from the true box."""
     seen: list[torch.Tensor] = []
 
     def respond(search: Any, template: Any) -> Any:
-        outputs = branch.search(search, [template] * (1 + branch.options.uses_recent_template))
+        outputs = locator.network.search(search, template, template)
         seen.extend(tensor.clone() for tensor in tensors_in(outputs))
         return outputs["maps"]
 
-    with torch.no_grad(), branch.adapter.repairs():
-        branch.init(first, box, None)
-        branch.step(frame, None, respond)
+    with tracking_modes([locator.copy]):
+        locator.init(first, box)
+        locator.run_host(frame, respond, None)
     return seen

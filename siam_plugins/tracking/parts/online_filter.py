@@ -8,52 +8,71 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...boxes import Array
+from ...boxes import Array, context_side
 from ..observation import Observation, Response
 from ..option import option
 from ..part import Context, Part
 
-_RATE = 0.087
-_REGULARISER = 0.22
-_WINDOW = 0.235
+_RATE = 0.1
+_REGULARISER = 0.2
+_WINDOW = 0.25  # of the side of the feature map
+_SPREAD = 0.16  # of the target's size: the width of the peak that the filter is trained to give
 
 
-class _Filter:
-    """Ridge regression at each spatial frequency, from features (C, H, W) to a peak on the target.
+@dataclass(frozen=True)
+class OnlineFilter(Part):
+    """Ridge regression at each spatial frequency, from features (C, H, W) to a peak on the target."""
 
-    Args:
-        spread: the width of that peak, in cells.
-    """
+    filter_weight: float = option(
+        0.0, "How strongly an online correlation filter steers the search.", (0, 10), search=(0, 0.5)
+    )
 
-    def __init__(self, spread: float) -> None:
-        self._spread = spread
-        self._filter: Array | None = None
+    @property
+    def enabled(self) -> bool:
+        return bool(self.filter_weight)
 
-    def learn(self, features: Array, target: Array, cells: int) -> None:
-        """`target` is the fractional column and row in a response of `cells` by `cells`."""
+    def start(self, context: Context, observation: Observation) -> None:
+        memory = context.memory(self)
+        memory.numerator = memory.energy = memory.gains = None
+        self._train(context, observation)
+
+    def bias(self, context: Context, response: Response) -> Array | None:
+        if (filtered := self._respond(context, response)) is None:
+            return None
+        peak = float(filtered.max())
+        return self.filter_weight / max(peak, 1e-3) * (filtered - peak)
+
+    def learn(self, context: Context, observation: Observation) -> None:
+        if context.refresh_due:
+            self._train(context, observation)
+
+    def _train(self, context: Context, observation: Observation) -> None:
+        memory, response = context.memory(self), observation.seen
+        features, grid = response.features, response.grid
         side = features.shape[-1]
-        if side < cells or (self._filter is not None and side != self._filter.shape[1]):
+        if side < grid.cells or (memory.energy is not None and side != len(memory.energy)):
             return
-        window = _gaussian(target + (side - cells) / 2, _WINDOW * side, side)
+        target = grid.locate(observation.pose[:2])
+        window = _gaussian(target + (side - grid.cells) / 2, _WINDOW * side, side)
         spectrum = _spectrum((features - features.mean((1, 2), keepdims=True)) * window)
         conjugate = spectrum.conj()
-        numerator = _spectrum(_gaussian(target, self._spread, side)) * conjugate
+        spread = _SPREAD * context_side(response.pose[2:]) / 2 / grid.step
+        numerator = _spectrum(_gaussian(target, spread, side)) * conjugate
         energy = (spectrum * conjugate).real.sum(0)
-        if self._filter is None:
-            self._numerator, self._energy = numerator, energy
-        else:
-            self._numerator += _RATE * (numerator - self._numerator)
-            self._energy += _RATE * (energy - self._energy)
-        gains = 1 / (self._energy + _REGULARISER * self._energy.mean() + 1e-12)
-        gains[0, 0] = 0  # the same as taking each channel's mean from the features
-        self._filter = self._numerator * gains
+        if memory.energy is not None:
+            numerator = memory.numerator + _RATE * (numerator - memory.numerator)
+            energy = memory.energy + _RATE * (energy - memory.energy)
+        memory.numerator, memory.energy = numerator, energy
+        memory.gains = 1 / (energy + _REGULARISER * energy.mean() + 1e-12)
+        memory.gains[0, 0] = 0  # the same as taking each channel's mean from the features
 
-    def respond(self, features: Array, cells: int) -> Array | None:
+    def _respond(self, context: Context, response: Response) -> Array | None:
         """(cells, cells), or None if the host is searching a region of another size."""
-        if self._filter is None or features.shape[-1] != self._filter.shape[1]:
+        memory, side, cells = context.memory(self), response.features.shape[-1], response.grid.cells
+        if memory.energy is None or side != len(memory.energy):
             return None
-        _, _, down, across = _fourier_matrices(features.shape[-1])
-        product = (self._filter * _spectrum(features)).sum(0)
+        _, _, down, across = _fourier_matrices(side)
+        product = (memory.numerator * _spectrum(response.features)).sum(0) * memory.gains
         return (down[:cells] @ product).view(np.float32) @ across[:, :cells]
 
 
@@ -78,43 +97,3 @@ def _fourier_matrices(side: int) -> tuple[Array, Array, Array, Array]:
 def _gaussian(centre: Array, spread: float, side: int) -> Array:
     across, down = np.exp(-0.5 * ((np.arange(side) - centre[:, None]) / spread) ** 2).astype(np.float32)
     return down[:, None] * across
-
-
-@dataclass(frozen=True)
-class OnlineFilter(Part):
-    filter_weight: float = option(
-        0.0, "How strongly an online correlation filter steers the search.", (0, 10), search=(0, 0.5)
-    )
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.filter_weight)
-
-    def start(self, context: Context, observation: Observation) -> None:
-        context.memory(self).filter = _Filter({"linear": 1.35, "logit": 0.7}[context.locator.head])
-        self._learn(context, observation)
-
-    def bias(self, context: Context, response: Response) -> Array | None:
-        response.cache["filtered"] = filtered = context.memory(self).filter.respond(
-            response.features, response.grid.cells
-        )
-        if filtered is None:
-            return None
-        peak = float(filtered.max())
-        return self.filter_weight / max(peak, 1e-3) * (filtered - peak)
-
-    def cues(self, context: Context, observation: Observation) -> dict[str, float]:
-        response = observation.response
-        if (filtered := response.cache.get("filtered")) is None:
-            return {}
-        return {"filter": float(filtered[response.grid.around(observation.pose[:2])].max())}
-
-    def learn(self, context: Context, observation: Observation) -> None:
-        if observation.cache.get("learn"):
-            self._learn(context, observation)
-
-    def _learn(self, context: Context, observation: Observation) -> None:
-        grid = observation.response.grid
-        context.memory(self).filter.learn(
-            observation.response.features, grid.locate(observation.pose[:2]), grid.cells
-        )

@@ -39,7 +39,7 @@ class RecentTemplate(Part):
 
     def learn(self, context: Context, observation: Observation) -> None:
         due = context.target.frames - context.memory(self).frame >= self.refresh
-        if due and (context.trusted or not self.gated) and not context.locator.searching:
+        if (due or context.given) and (context.trusted or not self.gated) and not context.locator.searching:
             self.take_template(context)
             context.memory(self).frame = context.target.frames
 

@@ -1,170 +1,167 @@
-"""Finding a lost target: one scan and one look with the network a frame, and a jump only once verified."""
+"""Finding a lost target, with the host's own choice kept alive until another one is proven.
+
+While the host's box is likely to be wrong, one more pass of the network a frame follows a second
+hypothesis. That is reported as soon as it is the likelier of the two. The host is moved only after it has
+led for some frames.
+"""
 
 import math
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from ...boxes import Array, iou, to_box
+from ..confidence import extended
 from ..observation import Observation
-from ..option import option
-from ..part import Context, Part
-from ..scanner import scan, windows
-from .appearance import Appearance, Description
-from .colour import Colour
+from ..part import Context
+from ..profile import predict
+from ..scanner import scan, thumbnail, windows
+from ..state import TargetState
+from .colour import target_likelihood
+from .distractors import Distractors, RecoveryOption
 
-# Evidence is in log-odds, as `Confidence` gives it.
-_SEARCH_BELOW, _TRUST_ABOVE = 0.0, 0.7
-_ENOUGH, _BEYOND_DOUBT = -0.7, 3.0
-_LEAD, _LEAD_ON_PROBATION = 2.4, 1.2
-_LEAD_OVER_UNBROKEN = {"logit": 1.8, "linear": 4.5}  # a plain correlation tells look-alikes apart less well
-_NOTHING_TO_LOSE_AFTER, _SWEEPING_LEAD, _LEAST = 15, 3.5, -2.0
-_FAR_PENALTY = 1.0
-_SECOND_LOOK_SLACK = 0.8
-_OVER_IMPOSTORS, _HIGHEST_BAR, _IMPOSTORS_KEPT = 0.5, 2.5, 12
-_IMPOSTOR_FADE, _IMPOSTOR_FADE_IN_DOUBT, _BAR_FRAMES = 0.01, 0.03, 8
-_SURVEY_EVERY, _FIRST_SURVEYS = 40, 3
-_PROBATION_FRAMES, _PATIENCE = 20, 60
-_REJECTS_KEPT = 10
-_SIZE_RATE = 0.1
-
-# Tries a pose, and leaves the host as it was.
-Look = Callable[[Array], Observation]
-
-
-class Search:
-    """Notes the scene's impostors while the target is sure. A match must beat them, and not be one."""
-
-    def __init__(self, pose: Array, head: str) -> None:
-        self._head = head
-        self._trusted = pose.copy()
-        self._rejects: deque[Array] = deque(maxlen=_REJECTS_KEPT)
-        self._pending: Array | None = None
-        self._impostor = -math.inf
-        self._impostors: deque[Description] = deque(maxlen=_IMPOSTORS_KEPT)
-        self._frames = self._doubtful_frames = self._scans = self._probation = 0
-
-    @property
-    def on_probation(self) -> bool:
-        """After a jump, nothing is learnt and the search goes on for a while, in case it was wrong."""
-        return self._probation > 0
-
-    def survey(
-        self, frame: Array, target: Observation, observer: Any, look: Look, places: int = _FIRST_SURVEYS
-    ) -> None:
-        for _ in range(places):
-            self._scans = 0
-            if (pose := self._next_place(frame, target, observer)) is not None:
-                found = look(pose)
-                self._rejects.append(pose[:2])
-                # What is more like the first frame than the followed box may be the target itself.
-                apart = iou(to_box(found.pose), to_box(target.pose)) < 0.1
-                if apart and _LEAST < found.verdict.evidence < target.verdict.evidence:
-                    self._impostor = min(max(self._impostor, found.verdict.match), _HIGHEST_BAR)
-                    self._impostors.append(found.cache.get("description", ()))
-        self._rejects.clear()
-        self._scans = 0
-
-    def step(
-        self, frame: Array, here: Observation, evidence: float, observer: Any, look: Look
-    ) -> Observation | None:
-        """A verified sighting elsewhere, if `evidence` for `here` is weak and there is one."""
-        self._frames += 1
-        self._impostor -= _IMPOSTOR_FADE
-        self._probation = max(self._probation - 1, 0)
-        if evidence < _SEARCH_BELOW or self.on_probation:
-            return self._search(frame, here, observer, look)
-        self._pending = None
-        if evidence > _TRUST_ABOVE:
-            size = self._trusted[2:] + _SIZE_RATE * (here.pose[2:] - self._trusted[2:])
-            self._trusted = np.concatenate([here.pose[:2], size])
-            self._doubtful_frames = self._scans = 0
-            self._rejects.clear()
-            if self._frames % _SURVEY_EVERY == 0:
-                self.survey(frame, here, observer, look, 1)
-        return None
-
-    def _search(self, frame: Array, here: Observation, observer: Any, look: Look) -> Observation | None:
-        self._doubtful_frames += 1
-        self._impostor -= _IMPOSTOR_FADE_IN_DOUBT
-        pending, self._pending = self._pending, None
-        if pending is None and self._doubtful_frames > _PATIENCE and self._doubtful_frames % 2:
-            return None  # a long search goes on at half the cost
-        pose = self._next_place(frame, here, observer) if pending is None else pending
-        if pose is None:
-            return None
-        found = look(pose)
-        needed = self._needed(here, found) - (0 if pending is None else _SECOND_LOOK_SLACK)
-        known = observer.likeness and observer.likeness.is_one_of(
-            self._impostors, found.cache.get("description", ())
-        )
-        if known or found.verdict.match < needed or iou(found.box, here.box) > 0.5:
-            self._rejects.append(pose[:2])
-        elif pending is not None or found.verdict.match > max(_BEYOND_DOUBT, needed + 1):
-            self._probation = _PROBATION_FRAMES
-            return found
-        else:
-            self._pending = found.pose  # it must hold up in the next frame too
-        return None
-
-    def _next_place(self, frame: Array, here: Observation, observer: Any) -> Array | None:
-        if observer.likeness is None:
-            return None
-        # The window where the target was last seen gets every third turn.
-        nearest, *others = windows(frame, self._trusted)
-        turn, self._scans = self._scans, self._scans + 1
-        window = others[(turn - turn // 3 - 1) % len(others)] if others and turn % 3 else nearest
-        avoid = [here.pose[:2], *self._rejects]
-        centre = scan(frame, window, self._trusted, observer.likeness.thumbnail, observer.colour, avoid)
-        return None if centre is None else np.concatenate([centre, self._trusted[2:]])
-
-    def _needed(self, here: Observation, found: Observation) -> float:
-        """The match that `found` must reach."""
-        # A place further off than the target could have moved is more likely a look-alike.
-        sizes_away = math.dist(found.pose[:2], self._trusted[:2]) / math.sqrt(self._trusted[2:].prod())
-        enough = _ENOUGH + _FAR_PENALTY * min(sizes_away / (3 + self._doubtful_frames), 1)
-        if self._doubtful_frames > _NOTHING_TO_LOSE_AFTER:
-            enough = min(enough, max(here.verdict.match + _SWEEPING_LEAD, _LEAST))
-        if self.on_probation:
-            lead = _LEAD_ON_PROBATION
-        else:
-            lead = _LEAD_OVER_UNBROKEN[self._head] if here.verdict.unbroken else _LEAD
-        # A target that has been gone for long may come back looking worse than the best impostor did.
-        bar = self._impostor + _OVER_IMPOSTORS if self._doubtful_frames <= _BAR_FRAMES else -math.inf
-        return max(enough, bar, here.verdict.match + lead)
+_PROOF_FRAMES = 5
+_DROP_BELOW = -3.0  # log-odds
+_SAME_PLACE = 0.3  # IoU
+_CALM_FRAMES = 15  # without doubt, after which the host's path replaces the old one
+_PATIENCE = 30  # frames of doubt. Then the old path ends, and only every other frame is searched.
+_TRIED_KEPT = 12
+_SURVEY_EVERY = 20  # frames
+_RATE = 0.1
 
 
 @dataclass(frozen=True)
-class Recovery(Part):
-    recovery: bool = option(False, "Search the whole frame for a lost target.")
-
-    @property
-    def enabled(self) -> bool:
-        return self.recovery
+class Recovery(RecoveryOption):
+    """Its memory holds the old path: the last pose before the doubt began, and the velocity there."""
 
     def start(self, context: Context, observation: Observation) -> None:
-        context.memory(self).search = Search(context.previous, context.locator.head)
+        context.memory(self).thumbnail = thumbnail(context.frame, observation.pose)
+        self.reset(context.target)
+
+    def reset(self, target: TargetState) -> None:
+        memory = target.memory(self)
+        memory.pose, memory.velocity, memory.hypothesis = target.pose, np.zeros(2), None
+        memory.frames_since, memory.calm_frames, memory.scans, memory.tried = 0, _CALM_FRAMES, 0, []
 
     def correct(self, context: Context, observation: Observation) -> Observation:
-        if not observation.response or context.locator.searching:
+        memory = context.memory(self)
+        hypothesis, memory.hypothesis = memory.hypothesis, None
+        memory.frames_since += 1
+        # A host that is more likely on the target than off it is never overruled.
+        if observation.history["fast match"] > 0 or context.locator.searching:
+            memory.calm_frames += 1
             return observation
-        confidence = context.target.parts["confidence"]
-        evidence = confidence.smoothed(observation.verdict.evidence)
-        found = context.memory(self).search.step(
-            context.frame, observation, evidence, models(context), partial(context.probe, context)
-        )
-        if found:
-            found.recovered = True
-            confidence.restart()
-        return found or observation
+        memory.calm_frames = 0
 
+        if hypothesis:
+            found = self._judged(context, observation, context.probe(hypothesis.pose))
+        else:
+            found = self._search(context, observation)
+            hypothesis = SimpleNamespace(history={}, age=0, leads=0)
+        if found is None:
+            return observation
+        hypothesis.pose, hypothesis.age = found.pose, hypothesis.age + 1
+        hypothesis.history = extended(hypothesis.history, found.match, found.cues | {"jump": 0})
+        cues = self._dispute_cues(context, observation, found, hypothesis)
+        observation.dispute = found.box, cues
+        if cues["distractor"] > 0:  # what was seen beside the target cannot be the target
+            return observation
+        log_odds = predict(context.profile.switch, cues)
+        if log_odds > 0:
+            hypothesis.leads += 1
+            return self._report(context, observation, found, hypothesis)
+        if log_odds > _DROP_BELOW and hypothesis.age < _PROOF_FRAMES:
+            hypothesis.leads, memory.hypothesis = 0, hypothesis
+        return observation
 
-def models(context: Context) -> Any:
-    return SimpleNamespace(
-        likeness=context.memory(Appearance).likeness, colour=getattr(context.memory(Colour), "model", None)
-    )
+    def learn(self, context: Context, observation: Observation) -> None:
+        memory, pose = context.memory(self), observation.pose
+        if memory.calm_frames < _CALM_FRAMES:
+            return
+        size = memory.pose[2:] + _RATE * (pose[2:] - memory.pose[2:])
+        memory.pose = np.concatenate([pose[:2], size])
+        memory.velocity = memory.velocity + 2 * _RATE * (context.target.velocity - memory.velocity)
+        memory.frames_since, memory.scans, memory.tried = 0, 0, []
+        if context.target.frames % _SURVEY_EVERY == 1 and not context.given:
+            place = self._scan(context, observation)
+            for other in self._candidates(replace(context, taken=()), observation, place):
+                Distractors.note(context, other)
+        if context.refresh_due:
+            memory.thumbnail = memory.thumbnail + _RATE * (thumbnail(context.frame, pose) - memory.thumbnail)
+
+    def _report(
+        self, context: Context, host: Observation, found: Observation, hypothesis: SimpleNamespace
+    ) -> Observation:
+        """Report the hypothesis in place of the host's box. Once it is proven, the host goes there too."""
+        if hypothesis.leads < _PROOF_FRAMES:
+            context.memory(self).hypothesis = hypothesis
+            host.box, host.disputed, chosen = found.box, True, host
+        else:
+            found.history, found.result, found.jumped, chosen = hypothesis.history, host.result, True, found
+        chosen.log_odds = predict(context.profile.confidence, hypothesis.history)
+        chosen.changed, chosen.recovered = True, hypothesis.leads == 1
+        return chosen
+
+    def _search(self, context: Context, host: Observation) -> Observation | None:
+        """The better of the response's second peak and an extra look, on the old path or after a scan."""
+        memory = context.memory(self)
+        if memory.frames_since > _PATIENCE and memory.frames_since % 2:
+            return None
+        place: Array | None = (expected := self._on_path(context))
+        off_path = iou(to_box(expected), host.box) < _SAME_PLACE
+        if not (off_path and memory.frames_since <= _PATIENCE and memory.frames_since % 2):
+            place = self._scan(context, host)
+        judged = self._candidates(context, host, place)
+        return max(judged, key=lambda each: each.match - self._distance(context, each), default=None)
+
+    def _candidates(self, context: Context, host: Observation, place: Array | None) -> list[Observation]:
+        """The response's second peak and the best box near `place`, judged."""
+        found = host.seen.observe(*host.rival()[1:]), None if place is None else context.probe(place)
+        return [each for each in found if each and self._judged(context, host, each)]
+
+    def _scan(self, context: Context, host: Observation) -> Array | None:
+        memory = context.memory(self)
+        # The window in which the target was last seen gets every third turn.
+        nearest, *others = windows(context.frame, memory.pose)
+        turn, memory.scans = memory.scans, memory.scans + 1
+        window = others[(turn - turn // 3 - 1) % len(others)] if others and turn % 3 else nearest
+        avoid, likelihood = [host.pose[:2], *memory.tried], partial(target_likelihood, context)
+        centre = scan(context.frame, window, memory.pose, memory.thumbnail, likelihood, avoid)
+        if centre is None:
+            memory.tried = []
+            return None
+        memory.tried = [*memory.tried, centre][-_TRIED_KEPT:]
+        return np.concatenate([centre, memory.pose[2:]])
+
+    def _judged(self, context: Context, host: Observation, found: Observation | None) -> Observation | None:
+        """`found`, judged. None if it is the host's own box, another target's, or outside the frame."""
+        if found is None or (iou(found.box, [host.box, *context.taken]) > _SAME_PLACE).any():
+            return None
+        if (found.pose[:2] < 0).any() or (found.pose[:2] > context.frame.shape[1::-1]).any():
+            return None
+        found.pose[2:] = np.sqrt(found.pose[2:] * found.seen.pose[2:])  # one frame's fit is noisy
+        found.box = to_box(found.pose)
+        context.judge(context, found)
+        return found
+
+    def _on_path(self, context: Context) -> Array:
+        """Where the target would be now, had it gone on as it did before the doubt."""
+        memory = context.memory(self)
+        centre = memory.pose[:2] + memory.velocity * min(memory.frames_since, _PATIENCE)
+        return np.concatenate([centre.clip(0, context.frame.shape[1::-1]), memory.pose[2:]])
+
+    def _distance(self, context: Context, observation: Observation) -> float:
+        """The log of the distance from the old path, in a unit that grows with the time since then."""
+        expected = self._on_path(context)
+        reach = math.sqrt(expected[2] * expected[3]) * (0.5 + context.memory(self).frames_since / _PATIENCE)
+        return math.log1p(math.dist(observation.pose[:2], expected[:2]) / reach)
+
+    def _dispute_cues(
+        self, context: Context, host: Observation, found: Observation, hypothesis: SimpleNamespace
+    ) -> dict[str, float]:
+        """Each cue of the hypothesis, and how far it is ahead of the host's."""
+        own = found.cues | hypothesis.history | {"distance": self._distance(context, found)}
+        hosts = host.cues | host.history | {"distance": self._distance(context, host)}
+        return own | {f"lead in {name}": value - hosts[name] for name, value in own.items() if name in hosts}

@@ -1,7 +1,4 @@
-"""Stretched, turned and mirrored views of the first template, for hosts that only correlate.
-
-Such a host cannot change its box's shape. The stretch that matches best says how the shape has changed.
-"""
+"""Stretched, turned and mirrored views of the first template, for hosts that only correlate."""
 
 from dataclasses import dataclass
 
@@ -14,7 +11,6 @@ from ..part import Context, Part
 
 _STRETCHES = np.array([0.0, -0.6, -0.3, 0.3, 0.6])  # log of width over height, the plain view first
 _TURNS = (-0.4, 0.4)
-_DECISIVENESS = 30
 _WARPS = np.array(
     [np.diag([np.exp(-each / 2), np.exp(each / 2)]) for each in _STRETCHES]
     + [np.array([(np.cos(turn), -np.sin(turn)), (np.sin(turn), np.cos(turn))]) for turn in _TURNS]
@@ -44,15 +40,6 @@ class Views(Part):
         if (views := self._responses(context, response)) is None:
             return None
         return self.views_weight * ((views.max(axis=0) - views[0]) / (np.ptp(views[0]) + 1e-12))
-
-    def cues(self, context: Context, observation: Observation) -> dict[str, float]:
-        """The stretch is the log of width over height, relative to the first box."""
-        if (views := self._responses(context, observation.response)) is None:
-            return {}
-        rows, columns = observation.response.grid.around(observation.pose[:2])
-        peaks = views[: len(_STRETCHES), rows, columns].max(axis=(1, 2))
-        votes = np.exp(_DECISIVENESS * (peaks - peaks.max()) / (np.abs(peaks).max() + 1e-12))
-        return {"stretch": float(votes @ _STRETCHES / votes.sum())}
 
     def _responses(self, context: Context, response: Response) -> Array | None:
         """(views, cells, cells)."""

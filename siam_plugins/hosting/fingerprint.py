@@ -5,9 +5,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from .checkpoints import weights_digest
-from .files import sha256
-from .hosting.registry import find_adapter
+from ..checkpoints import weights_digest
+from ..files import sha256
+from .registry import find_adapter
 
 
 def weights_hash(host: Any) -> str:
