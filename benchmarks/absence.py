@@ -7,59 +7,31 @@ comes back somewhere else. Real absences are runs of at least 5 unlabelled frame
 A case counts if the tracker was on the target within the 5 frames before it went.
 """
 
-import zlib
-from itertools import groupby, islice
+from itertools import groupby
 
 import click
-import cv2
 import numpy as np
 
 from siam_plugins.boxes import iou
+from siam_plugins.calibration.absences import with_absence
 from siam_plugins.cli.common import PATH, echo_table, tracker_options
 from siam_plugins.driver import Driver
 from siam_plugins.evaluation import evaluate, read_dataset
 from siam_plugins.evaluation.labels import is_visible
 from siam_plugins.evaluation.runs import use_threads
 
-BEFORE, GONE, AFTER, NOTICE = 25, 20, 30, 5
-
-
-def painted_out(frame, box):
-    """The box and a margin, filled in from their surroundings."""
-    scale = min(1, 24 / np.sqrt(box[2] * box[3]))
-    mask = np.zeros(frame.shape[:2], np.uint8)
-    corners = np.round([box[:2] - 0.15 * box[2:], box[:2] + 1.15 * box[2:]]).astype(int).tolist()
-    cv2.rectangle(mask, *corners, 255, -1)
-    small, small_mask = (
-        cv2.resize(each, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for each in (frame, mask)
-    )
-    filled = cv2.resize(cv2.inpaint(small, small_mask, 3, cv2.INPAINT_TELEA), frame.shape[1::-1])
-    return np.where(mask[..., None], filled, frame)
+AFTER, NOTICE = 30, 5
 
 
 def edited_run(tracker, sequence):
-    footage, truth = sequence.read()
-    truth = truth[: BEFORE + GONE + AFTER].copy()
-    if len(truth) < BEFORE + GONE + AFTER or not is_visible(truth).all():
+    if (edited := with_absence(sequence.segments()[0], sequence.name)) is None:
         return None
-    driver, states, overlaps = Driver(tracker), [], []
-    random = np.random.default_rng(zlib.crc32(sequence.name.encode()))
-    for index, frame in enumerate(islice(footage.frames(), len(truth))):
-        box, size = truth[index], np.array(frame.shape[1::-1])
-        if index == BEFORE + GONE:
-            places = random.uniform(0.1, 0.9, (4, 2)) * (size - box[2:])
-            shift = max(places - box[:2], key=np.linalg.norm).astype(int)
-        if index >= BEFORE + GONE:
-            frame, box[:2] = (
-                np.roll(frame, shift[::-1], (0, 1)),
-                (box[:2] + box[2:] / 2 + shift) % size - box[2:] / 2,
-            )
-        elif index >= BEFORE:
-            frame, truth[index] = painted_out(frame, box), np.nan
-        driver.update(frame) if index else driver.init(frame, box)
-        states.append(tracker.status.state)
-        overlaps.append(np.nan_to_num(iou(tracker.status.box, box)))
-    return is_visible(truth), np.array(overlaps), states
+    (frames, truth, absent), driver, statuses = edited, Driver(tracker), []
+    for index, frame in enumerate(frames):
+        driver.update(frame) if index else driver.init(frame, truth[0])
+        statuses.append(tracker.status)
+    overlaps = np.nan_to_num(iou([status.box for status in statuses], truth))
+    return ~absent, overlaps, [status.state for status in statuses]
 
 
 def outcomes(visible, overlaps, states):
