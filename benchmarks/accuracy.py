@@ -1,8 +1,7 @@
 """The accuracy of the defaults on eight trained hosts, and the command that makes the shipped profiles.
 
-    python benchmarks/accuracy.py run open|sealed HOST... [--as NAME] [--set OPTION=VALUE]... [--folds NAME]
-    python benchmarks/accuracy.py run open|sealed HOST... --as stock --set preset=off
-    python benchmarks/accuracy.py table open|sealed HOST... [--of NAME]
+    python benchmarks/accuracy.py run open|sealed [HOST]... [--as NAME] [--set OPTION=VALUE]...
+    python benchmarks/accuracy.py table open|sealed [HOST]... [--of NAME]
     python benchmarks/accuracy.py profiles NAME...
 
 footage.py has the videos, the sealed part and each host's sample of the anchors. Finished runs are kept in
@@ -73,6 +72,7 @@ def same_head(head):
 def run(store, part, hosts, name, assignments, folds, absences):
     """Track the sample of each host."""
     use_threads(1)
+    hosts = hosts or list(HOSTS)
     options = {key: parsed(value) for key, value in map(assignment, assignments)}
     built = {host: HOSTS[host].build() for host in hosts}
 
