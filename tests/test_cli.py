@@ -78,7 +78,7 @@ def test_mistakes_are_explained_and_overwrite_nothing(
     assert earlier.read_text() == kept and Video(video).count == 10
 
 
-def test_damage_midway_keeps_what_was_tracked(dataset, long_video, flags, cli, tmp_path):
+def test_damage_midway_keeps_what_was_tracked(long_video, flags, cli, tmp_path):
     content = long_video.read_bytes()
     (tmp_path / "cut.avi").write_bytes(content[: len(content) // 8])
     assert (
@@ -87,14 +87,13 @@ def test_damage_midway_keeps_what_was_tracked(dataset, long_video, flags, cli, t
     )
     assert len((tmp_path / "cut.csv").read_text().splitlines()) > 3
 
+
+def test_a_frame_of_another_size_is_tracked_and_drawn(dataset, flags, cli, tmp_path):
     folder = shutil.copytree(dataset / "two", tmp_path / "frames")
-    cv2.imwrite(str(folder / "10.png"), np.zeros((50, 60, 3), np.uint8))
-    result = cli("track", folder, *BOX, "--video", tmp_path / "v.mp4", *flags, status=2)
-    assert (
-        "60x50" in result.output
-        and len(result.stdout.splitlines()) == 10
-        and Video(tmp_path / "v.mp4").count == 9
-    )
+    cv2.imwrite(str(folder / "10.png"), cv2.resize(cv2.imread(str(folder / "10.png")), (240, 160)))
+    result = cli("track", folder, *BOX, "--video", tmp_path / "v.mp4", *flags)
+    assert len(result.stdout.splitlines()) == 13
+    assert [frame.shape for frame in Video(tmp_path / "v.mp4").frames()] == [(320, 480, 3)] * 12
 
 
 def test_ctrl_c_keeps_what_was_tracked(long_video, flags, tmp_path):

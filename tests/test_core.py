@@ -135,7 +135,7 @@ def test_a_users_part_gets_every_hook_and_its_memory_is_saved(rendered):
     np.testing.assert_allclose(boxes(tracker, frames, box), expected)
     other.load_state_dict(tracker.state_dict())
     other.track(frames[2])
-    assert calls[-5:] == ["predict", "bias", "cues", "correct", 3]
+    assert calls[-5:] == ["predict", "bias", "cues", "correct", 4]
     with pytest.raises(InputError, match="instances of siam_plugins"):
         TripletWrapper(build("toy"), parts=[Spy])
 

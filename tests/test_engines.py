@@ -68,7 +68,7 @@ def test_wrappers_share_one_compilation_until_the_weights_change(tiny, rendered,
     wrappers = [TripletWrapper(tiny, preset="off") for _ in range(2)]
     for wrapper in wrappers:
         before = boxes(wrapper, frames, box)
-    assert len(compiled) == 3  # the template, the embedding and the comparison
+    assert len(compiled) == 5  # the template, and the embedding and the comparison at one scale and at three
 
     tiny.net.backbone.conv1[0].weight.data.neg_()
     after = boxes(wrappers[0], frames, box)
@@ -183,7 +183,7 @@ def test_hooks_keep_firing(tiny, rendered):
     tiny.net.backbone.conv2.register_forward_hook(lambda *_: calls.append(1))
     with pytest.warns(EngineWarning, match="hooks"):
         boxes(TripletWrapper(tiny, preset="off"), rendered[0][:5], rendered[1][0])
-    assert len(calls) == 5
+    assert len(calls) == 6  # the template, and a search in each of five frames
 
 
 def test_an_engine_for_another_device_is_refused(tiny, rendered):

@@ -24,7 +24,7 @@ class Context:
         judge: fills in an observation's cues, match and log-odds.
         taken: the boxes of other targets, which this one must not jump to.
         trusted: whether this frame's box is good enough to learn from. It is set before `learn`.
-        given: whether this frame's box came from the user.
+        given: whether this frame's box is a correction from the user.
     """
 
     frame: Array
@@ -81,7 +81,7 @@ class Part:
         return observation
 
     def learn(self, context: Context, observation: Observation) -> None:
-        """Take in the frame's final box. `context.trusted` says whether it is likely to be right."""
+        """Take in a frame's final box, the first frame's too. `context.trusted` says if it is likely right."""
 
     def reset(self, target: TargetState) -> None:
         """The target was moved, by the user or by a jump, or the frame size changed. Forget positions."""

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -60,7 +61,8 @@ class Pipeline:
             return None
         self.target.empty = _is_empty(frame, pose)
         if first := self._look_at_given_box(frame):
-            self._start_parts(self.context(frame), first)
+            self._start_parts(context := self.context(frame), first)
+            self._learn_from_user(context, first)
         return first.response if first else None
 
     def move(self, pose: Array, frame: Array | None = None) -> None:
@@ -75,11 +77,7 @@ class Pipeline:
         for part in self.parts:
             part.reset(target)
         if frame is not None and (observation := self._look_at_given_box(frame)):
-            context = self.context(frame)
-            context.trusted = context.given = True
-            self.judge(context, observation)
-            for part in self.parts:
-                part.learn(context, observation)
+            self._learn_from_user(replace(self.context(frame), given=True), observation)
 
     def rescale(self, factors: Array) -> None:
         """The frame's width and height have changed by these factors."""
@@ -202,6 +200,12 @@ class Pipeline:
         pose = self.target.pose
         found = self.locator.probe(frame, pose, self.target.recent_template)
         return found and Observation(pose, to_box(pose), found.response)
+
+    def _learn_from_user(self, context: Context, observation: Observation) -> None:
+        context.trusted = True
+        self.judge(context, observation)
+        for part in self.parts:
+            part.learn(context, observation)
 
     def _start_parts(self, context: Context, observation: Observation) -> None:
         for part in self.parts:

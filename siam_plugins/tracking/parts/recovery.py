@@ -84,7 +84,7 @@ class Recovery(RecoveryOption):
         memory.pose = np.concatenate([pose[:2], size])
         memory.velocity = memory.velocity + 2 * _RATE * (context.target.velocity - memory.velocity)
         memory.frames_since, memory.scans, memory.tried = 0, 0, []
-        if context.target.frames % _SURVEY_EVERY == 1 and not context.given:
+        if context.target.frames % _SURVEY_EVERY == 0 and not context.given:
             place = self._scan(context, observation)
             for other in self._candidates(replace(context, taken=()), observation, place):
                 Distractors.note(context, other)
