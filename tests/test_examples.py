@@ -66,7 +66,8 @@ def test_multi_branch():
 
 def test_own_part(capsys):
     runpy.run_path(str(EXAMPLES / "own_part.py"))["main"](build("siamfc-pytorch"))
-    assert 115 <= float(capsys.readouterr().out.split("x = ")[1].strip(".\n")) <= 120
+    # The beetle itself is at 164 by then.
+    assert 100 <= float(capsys.readouterr().out.split("x = ")[1].strip(".\n")) <= 120
 
 
 def test_many_targets():

@@ -81,7 +81,7 @@ class Part:
         return observation
 
     def learn(self, context: Context, observation: Observation) -> None:
-        """Take in a frame's final box, the first frame's too. `context.trusted` says if it is likely right."""
+        """Take in the final box of every frame. `context.trusted` says whether it is likely to be right."""
 
     def reset(self, target: TargetState) -> None:
         """The target was moved, by the user or by a jump, or the frame size changed. Forget positions."""
