@@ -11,8 +11,8 @@ from .errors import InputError
 
 # Any other type is stored as a dict with one of these keys.
 _READERS = {
-    "$array": lambda tensor: tensor.cpu().numpy().copy(order="K"),
-    "$scalar": lambda tensor: tensor.cpu().numpy()[()],
+    "$array": lambda tensor: np.array(tensor.cpu().numpy()),
+    "$scalar": lambda tensor: np.asarray(tensor.cpu().numpy())[()],
     "$none": lambda _: None,
     "$tuple": lambda items: tuple(unpack(items)),
     "$namespace": lambda items: SimpleNamespace(**unpack(items)),
